@@ -1,0 +1,29 @@
+from . import exact as exact
+from . import graphs as graphs
+from . import mean_field as mean_field
+from . import plot as plot
+from . import tree as tree
+from .dynamics.chayes_machta import ChayesMachta as ChayesMachta
+from .dynamics.coupling import Coupling as Coupling
+from .dynamics.edwards_sokal import colour_clusters as colour_clusters
+from .dynamics.edwards_sokal import percolate_colours as percolate_colours
+from .dynamics.glauber import Glauber as Glauber
+from .dynamics.observables import cluster_labels as cluster_labels
+from .dynamics.potts_glauber import PottsGlauber as PottsGlauber
+from .dynamics.swendsen_wang import SwendsenWang as SwendsenWang
+from .ensemble.interrupts import Interrupted as Interrupted
+from .ensemble.interrupts import last_partial as last_partial
+from .graph import Graph as Graph
+from .jobs.coupling import coupling_times as coupling_times
+from .jobs.perfect import BudgetExhausted as BudgetExhausted
+from .jobs.perfect import perfect_samples as perfect_samples
+from .jobs.sampling import sample as sample
+from .loading import load as load
+from .model import Potts as Potts
+from .model import RandomCluster as RandomCluster
+from .results.coupling import CouplingTimes as CouplingTimes
+from .results.estimates import derivatives as derivatives
+from .results.estimates import summarize as summarize
+from .scans import scan as scan
+
+__version__: str

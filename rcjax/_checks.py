@@ -1,0 +1,103 @@
+"""Checks of arguments on the host. Traced values have no value yet, so only shapes are checked."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Array: TypeAlias = jax.Array | np.ndarray
+
+
+def is_traced(*values: Any) -> bool:
+    """Tell whether any leaf of the values is being traced by `jit`, `vmap` or `grad`."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
+def array_module(*values: Any) -> Any:
+    """Return `jax.numpy` for traced values, else NumPy, which has nothing to compile."""
+    return jnp if is_traced(*values) else np
+
+
+def integer(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
+    """Return a whole number in [least, most] as an int. Floats such as 1e6 count as whole."""
+    if is_traced(value):
+        raise TypeError(f"{name} sets a shape, so it cannot be traced: pass a Python integer")
+    number = value.item() if isinstance(value, Array | np.generic) and not value.shape else value
+    if isinstance(number, bool) or not isinstance(number, numbers.Real) or number % 1 != 0:
+        raise ValueError(f"{name} must be a whole number, got {value!r}")
+    whole = math.floor(number)
+    if whole < least:
+        raise ValueError(f"{name} must be at least {least:,}, got {whole:,}")
+    if whole > most:
+        raise ValueError(f"{name} must be at most {most:,}, got {whole:,}")
+    return whole
+
+
+def real(
+    name: str,
+    value: Any,
+    least: float = -math.inf,
+    most: float = math.inf,
+    *,
+    strict: bool = False,
+) -> Array:
+    """Return finite values in [least, most], or in (least, most) if `strict`, as float64."""
+    if is_traced(value):
+        return jnp.asarray(value, jnp.float64)
+    if np.asarray(value).dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be a real number, got {value!r}")
+    array = np.array(value, np.float64)
+    inside = (least < array) & (array < most) if strict else (least <= array) & (array <= most)
+    valid = inside & np.isfinite(array)
+    if not valid.all():
+        left = "(" if strict or math.isinf(least) else "["
+        right = ")" if strict or math.isinf(most) else "]"
+        raise ValueError(
+            f"{name} must lie in {left}{least:g}, {most:g}{right}, got {array[~valid].flat[0]}"
+        )
+    return array
+
+
+def choice(name: str, value: str, options: Collection[str]) -> str:
+    """Return the value if it is one of the options."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {value!r}")
+    return value
+
+
+def indices(name: str, values: Any, size: int) -> np.ndarray:
+    """Return whole numbers in [0, size) as an int32 array of the same shape."""
+    array = np.asarray(values if isinstance(values, Array) else list(values))
+    if array.size and (
+        array.dtype.kind not in "iuf" or (array.dtype.kind == "f" and (array % 1).any())
+    ):
+        raise ValueError(f"{name} must hold whole numbers, got {array.dtype} values")
+    if array.size and (array.min() < 0 or array.max() >= size):
+        stray = array[(array < 0) | (array >= size)].flat[0]
+        raise ValueError(f"{name} must hold numbers from 0 to {size - 1}, got {stray}")
+    return array.astype(np.int32)
+
+
+def subset(name: str, members: Any, size: int) -> Array:
+    """Return a subset of range(size), given as a boolean mask or as indices, as a mask."""
+    if is_traced(members):
+        array = jnp.asarray(members)
+    else:
+        array = np.asarray(members if isinstance(members, Array) else list(members))
+    if array.dtype == bool:
+        if array.shape != (size,):
+            raise ValueError(f"{name} as a mask must have shape ({size},), got {array.shape}")
+        return array
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be a mask or a list of indices, got shape {array.shape}")
+    if is_traced(array):
+        return jnp.zeros(size, bool).at[array].set(True)
+    if size > 2 and len(array) == size and np.isin(array, (0, 1)).all():
+        raise ValueError(f"{name} holds only 0 and 1: if it is a mask, give it the dtype bool")
+    mask = np.zeros(size, bool)
+    mask[indices(name, array, size)] = True
+    return mask

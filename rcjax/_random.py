@@ -1,0 +1,79 @@
+"""Keys, and the counter-based random bits that every chain draws from."""
+
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from . import _checks
+
+Key: TypeAlias = jax.Array | int
+
+
+def as_key(key: Any) -> jax.Array:
+    """Return one typed JAX key, given a typed key, a `PRNGKey` array or an integer seed."""
+    if isinstance(key, _checks.Array):
+        if key.dtype == np.uint32 and key.shape == (2,):
+            return jax.random.wrap_key_data(key)
+        if key.shape:
+            raise ValueError(f"key must be one key, got shape {key.shape}: use vmap for several")
+        if jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+            return jnp.asarray(key)
+        if jnp.issubdtype(key.dtype, np.integer):
+            return jax.random.key(key)
+    if isinstance(key, bool) or not isinstance(key, int | np.integer):
+        raise TypeError(f"key must be a JAX key or an integer seed, got {type(key).__name__}")
+    return jax.random.key(_checks.integer("seed", key, 0, 2**63 - 1))
+
+
+def fold(key: jax.Array, counter: ArrayLike) -> jax.Array:
+    """Derive a key from a 64-bit counter, of which `jax.random.fold_in` would drop half."""
+    wide = jnp.asarray(counter).astype(jnp.uint64)
+    key = jax.random.fold_in(key, (wide >> 32).astype(jnp.uint32))
+    return jax.random.fold_in(key, wide.astype(jnp.uint32))
+
+
+def host_generator(key: Key) -> np.random.Generator:
+    """Return a NumPy generator determined by the key, for work done on the host."""
+    if _checks.is_traced(key):
+        raise TypeError("this function runs on the host, so its key cannot be traced")
+    return np.random.default_rng(np.asarray(jax.random.key_data(as_key(key))))
+
+
+def bits(key: jax.Array, positions: ArrayLike) -> jax.Array:
+    """Return 64 random bits for each position of the key's stream.
+
+    The stream is SplitMix64, several times cheaper than Threefry, with 128 bits of Threefry output
+    as its seed. Half of the seed enters between the two rounds, so streams of different keys are
+    not shifts of one another. No value repeats within 2⁶⁴ positions.
+    """
+    offset, tweak = jax.random.bits(key, (2,), jnp.uint64)
+    z = offset + jnp.asarray(positions).astype(jnp.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> 30)) * np.uint64(0xBF58476D1CE4E5B9) + tweak
+    z = (z ^ (z >> 27)) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> 31)
+
+
+def uniform(random_bits: jax.Array) -> jax.Array:
+    """Turn 64 random bits into a float64 that is uniform on (0, 1), ends excluded."""
+    one_to_two = (random_bits >> 12) | np.uint64(0x3FF0000000000000)
+    return jax.lax.bitcast_convert_type(one_to_two, jnp.float64) - (1 - 2.0**-53)
+
+
+def below(random_bits: jax.Array, bound: ArrayLike) -> tuple[jax.Array, jax.Array]:
+    """Split 64 random bits into a uint32 uniform below `bound` < 2³², and the bits left over.
+
+    Read as a fraction and multiplied by the bound, the bits have an integer part and a fractional
+    part. Each value of the first, jointly with a threshold on the second, is exact to 2⁻⁶⁴.
+    """
+    wide = jnp.asarray(bound).astype(jnp.uint32).astype(jnp.uint64)
+    low = (random_bits & np.uint64(0xFFFFFFFF)) * wide
+    high = (random_bits >> 32) * wide + (low >> 32)
+    return (high >> 32).astype(jnp.uint32), (high << 32) | (low & np.uint64(0xFFFFFFFF))
+
+
+def bernoulli(random_bits: jax.Array, probability: ArrayLike) -> jax.Array:
+    """Turn 64 random bits into a coin, exact to 2⁻⁶³ and monotone in the probability."""
+    return random_bits >> 1 < (jnp.asarray(probability) * 2.0**63).astype(jnp.uint64)

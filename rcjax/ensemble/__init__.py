@@ -1,0 +1,1 @@
+"""The one driver that runs many chains: batches, devices, progress and checkpoints."""

@@ -1,0 +1,88 @@
+"""What the driver needs to know about a job. A replica is one chain, pair or sample."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
+
+import jax
+
+
+class Report(NamedTuple):
+    """Where one replica stands."""
+
+    finished: jax.Array  # bool: it has its answer, which a larger budget would not change
+    elapsed: jax.Array  # int64: the time simulated, in the unit of the budget
+    values: dict[str, jax.Array]  # its row of the result
+
+
+class Draw(NamedTuple):
+    """What one step adds to a replica's time series."""
+
+    number: jax.Array  # the position along `draw`, or a negative number for none
+    values: dict[str, jax.Array]
+
+
+class Job(Protocol):
+    """One replica's simulation, as a pytree with pure methods that the driver maps and scans.
+
+    Every call gets the same key, the replica's own. Randomness must come from that key and from
+    counters in the state, and no result may depend on where `until` made the replica pause.
+    """
+
+    def start(self, key: jax.Array, given: Any) -> Any:
+        """Return the first state: a pytree of plain arrays. `given` comes from `Run.supply`."""
+
+    def step(self, key: jax.Array, state: Any, until: jax.Array) -> tuple[Any, Draw | None]:
+        """Advance a little, never past the time `until`. A finished replica's report is final."""
+
+    def report(self, state: Any) -> Report:
+        """Say where the replica stands. This runs often, so it must be cheap."""
+
+
+class Cost(NamedTuple):
+    """Rough figures for one step of one replica, from which the driver sizes its batches."""
+
+    nanoseconds: float  # on one CPU core; within a factor of ten will do
+    scratch_bytes: int = 0  # temporary memory beside the state
+    stride: int | None = None  # the time that a step covers, if a nearer `until` makes it cheaper
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A job, how much of it to do, and how to label the result.
+
+    The driver builds a Dataset with a variable for each reported or drawn value, the coordinates
+    `finished` and `elapsed` along the replicas, and the attributes `kind`, `budget`, `partial`,
+    `key`, the parameters and the notes.
+
+    Attributes:
+        kind: names the job in saved files.
+        job: the simulation.
+        cost: what a step of it costs.
+        replicas: how many to run. A saved run can be extended to more.
+        budget: the time at which an unfinished replica stops. A saved run can be given more.
+        parameters: all else that determines the result: numbers, strings and 1-D arrays.
+        present: turns the Dataset into what the caller gets, for partial runs too.
+        replica_dim: the name of the dimension along the replicas.
+        draws: the length of the dimension `draw`, for jobs whose steps return a `Draw`.
+        dims: for each value that is not a scalar, the names of its own dimensions.
+        coords: labels along those dimensions, or along `draw`.
+        summed: reported values to add up over the replicas instead of keeping each.
+        notes: attributes that do not affect the result, such as the engine.
+        supply: makes a replica's own input on the host, from a key, for `Job.start`.
+    """
+
+    kind: str
+    job: Job
+    cost: Cost
+    replicas: int
+    budget: int
+    parameters: Mapping[str, Any]
+    present: Callable[[Any], Any] = lambda dataset: dataset
+    replica_dim: str = "chain"
+    draws: int = 0
+    dims: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    coords: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    summed: tuple[str, ...] = ()
+    notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    supply: Callable[[jax.Array], Any] | None = None

@@ -1,0 +1,1 @@
+"""The public ensemble jobs on a graph: coupling times, sampling and perfect samples."""

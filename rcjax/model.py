@@ -1,0 +1,95 @@
+"""The random-cluster model, and the Potts model that it represents."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _checks
+from ._checks import Array
+from ._pytree import pytree, static
+from .graph import Graph
+
+
+@pytree
+class RandomCluster:
+    """The measure that weighs a set A of open edges by p^|A| (1 − p)^|E∖A| q^clusters(A).
+
+    Clusters are counted after wiring, isolated vertices included. p and q may be traced.
+
+    Args:
+        graph: the graph and its boundary.
+        p: in [0, 1]; one number, or one per edge in the order of `graph.edges`.
+        q: any real number above 0.
+    """
+
+    graph: Graph
+    p: Array
+    q: Array
+
+    def __init__(self, graph: Graph, p: Any, q: Any) -> None:
+        self.graph = graph
+        self.p = _per_edge("p", _checks.real("p", p, 0, 1), graph)
+        self.q = _checks.real("q", q, 0, strict=True)
+        if self.q.shape:
+            raise ValueError(f"q must be one number, got shape {self.q.shape}: use vmap or rc.scan")
+
+    @property
+    def p_hat(self) -> Array:
+        """p / (p + q(1 − p)): the chance that an edge is open if nothing else joins its ends."""
+        return self.p / (self.p + self.q * (1 - self.p))
+
+    def to_parameters(self) -> dict[str, Any]:
+        """Return the model as numbers and one-dimensional arrays, as results store it."""
+        edges = np.asarray(self.graph.edges)
+        return {
+            "p": np.asarray(self.p)[()],
+            "q": float(self.q),
+            "num_vertices": self.graph.num_vertices,
+            "num_edges": self.graph.num_edges,
+            "edge_tails": edges[:, 0],
+            "edge_heads": edges[:, 1],
+            "wiring": np.asarray(self.graph.wiring),
+        }
+
+    @staticmethod
+    def from_parameters(parameters: Mapping[str, Any]) -> "RandomCluster":
+        """Rebuild the model of a run from the `attrs` of its Dataset."""
+        edges = np.column_stack([parameters["edge_tails"], parameters["edge_heads"]])
+        graph = Graph(edges, parameters["num_vertices"]).with_wiring(parameters["wiring"])
+        return RandomCluster(graph, parameters["p"], parameters["q"])
+
+
+@pytree
+class Potts(RandomCluster):
+    """The measure that weighs a colouring by exp(β · number of edges whose ends agree).
+
+    It is the random-cluster model with p = 1 − exp(−β), and is accepted wherever that is. The
+    vertices of a wired class share one colour.
+
+    Args:
+        graph: the graph and its boundary.
+        beta: at least 0; one number, or one per edge. It may be traced.
+        q: the number of colours.
+    """
+
+    colours: int = static()
+
+    def __init__(self, graph: Graph, beta: Any, q: int) -> None:
+        coupling = _per_edge("beta", _checks.real("beta", beta, 0), graph)
+        self.colours = _checks.integer("q", q, 1, 2**31 - 1)
+        super().__init__(graph, -_checks.array_module(coupling).expm1(-coupling), self.colours)
+
+
+def _per_edge(name: str, values: Array, graph: Graph) -> Array:
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"graph must be an rcjax Graph, got {type(graph).__name__}: convert it with rc.Graph, "
+            "rc.graphs.from_networkx or rc.graphs.from_sparse"
+        )
+    if values.shape not in ((), (graph.num_edges,)):
+        raise ValueError(
+            f"{name} must be one number or one per edge, shape ({graph.num_edges},), "
+            f"got shape {values.shape}"
+        )
+    return values

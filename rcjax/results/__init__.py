@@ -1,0 +1,1 @@
+"""Statistics of finished or partial runs."""
