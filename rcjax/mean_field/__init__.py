@@ -1,0 +1,5 @@
+"""The complete graph with p = lam / n: theory, chains, exact answers and escape times."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,11 @@
+from .chayes_machta import ChayesMachta as ChayesMachta
+from .clusters import cluster_sizes as cluster_sizes
+from .clusters import colour_red as colour_red
+from .escape import escape_times as escape_times
+from .fk_glauber import Glauber as Glauber
+from .meeting import meeting_times as meeting_times
+from .potts_glauber import PottsGlauber as PottsGlauber
+from .potts_glauber import PottsGlauberCoupling as PottsGlauberCoupling
+from .sampling import sample as sample
+from .swendsen_wang import SwendsenWang as SwendsenWang
+from .swendsen_wang import SwendsenWangCoupling as SwendsenWangCoupling

@@ -1,0 +1,21 @@
+"""The look that all figures share, applied without touching Matplotlib's settings."""
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which stays distinct under colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+
+
+def panels(columns: int = 1, rows: int = 1, title: str = "") -> tuple[Figure, list[Axes]]:
+    """Return a figure and its axes, row by row. The title is shown as typed, never as TeX."""
+    size = (max(4.4 * columns, 5.6), 3.5 * rows + 0.3)
+    figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
+    for axes in grid.flat:
+        axes.set_prop_cycle(color=COLOURS)
+        axes.spines[["top", "right"]].set_visible(False)
+    if title:
+        figure.suptitle(title, parse_math=False, wrap=True)
+    return figure, list(grid.flat)

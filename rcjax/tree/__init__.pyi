@@ -1,0 +1,12 @@
+from .balls import Ball as Ball
+from .balls import ball as ball
+from .blocks import TwoBlock as TwoBlock
+from .blocks import TwoBlockCoupling as TwoBlockCoupling
+from .blocks import block_coupling_times as block_coupling_times
+from .finite import connection_probabilities as connection_probabilities
+from .finite import edge_marginals as edge_marginals
+from .finite import log_partition as log_partition
+from .finite import messages as messages
+from .fitting import Fit as Fit
+from .fitting import fit as fit
+from .sampling import samples as samples
