@@ -10,9 +10,10 @@ from . import _checks
 from ._checks import Array
 from ._pytree import pytree, replace, static
 
-MAX_EDGES = 2**29 - 1  # an update packs an edge and an order into 31 bits
+MAX_EDGES = 250_000_000  # the engines count edges in 28 bits
 MAX_VERTICES = 2**30
 FREE = -1
+FEW_CHILDREN = 30  # trees within this degree take two bytes per vertex
 
 
 @pytree
@@ -189,5 +190,5 @@ def _rooting(edges: np.ndarray, n: int) -> Rooting | None:
     depth_bound, ancestor = 1, parent
     while ancestor.any():
         depth_bound, ancestor = 2 * depth_bound, ancestor[ancestor]
-    degree = int(np.bincount(parent).max())
-    return Rooting(parent, depth_bound, max(32, 1 << (degree - 1).bit_length()))
+    bushy = np.bincount(parent).max() > FEW_CHILDREN
+    return Rooting(parent, depth_bound, MAX_EDGES if bushy else FEW_CHILDREN)

@@ -1,0 +1,44 @@
+"""Heat-bath Glauber dynamics for the random-cluster model."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from .._pytree import pytree
+from ..engines import pair
+from .heat_bath import HeatBath, configuration
+
+
+@pytree
+class GlauberState(pair.PairState):
+    """One chain: its `configuration`, and the number of updates so far, `steps`."""
+
+    @property
+    def configuration(self) -> jax.Array:
+        """The open edges, in the order of `graph.edges`."""
+        return self.upper
+
+
+@pytree
+class Glauber(HeatBath):
+    """Heat-bath Glauber dynamics, for any q > 0.
+
+    An update picks an edge and opens it with probability p if the other open edges and the
+    boundary join its ends, and with probability p / (p + q(1 − p)) if not.
+
+    Args:
+        model: the model. Its graph, p and q may be traced.
+        scan: "random" picks uniform edges; "systematic" goes through them in order, in rounds.
+        censor_to: edges, as a mask or indices. Updates of other edges take time but do nothing.
+        updates: the number of updates in one `step`; by default one sweep, as many as edges.
+        engine: "auto", "compiled" or "xla". The attribute `engine` says which one runs.
+    """
+
+    __init__ = HeatBath.__init__
+
+    def init(self, start: Any = "closed") -> GlauberState:
+        """Start from "open", "closed", or one truth value per edge."""
+        is_open = configuration("start", start, self.num_edges)
+        state = pair.load(self.layout, is_open, is_open, np.ones(self.num_edges, bool))
+        return GlauberState(state.cells, state.tally, state.scratch)

@@ -1,0 +1,128 @@
+"""The heat-bath rule, as a stream of updates for an engine to replay."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from .. import _checks, _random
+from .._checks import Array
+from .._pytree import pytree, static
+from ..engines import pair
+from ..engines.cells import CLOSE, IF_APART, IF_JOINED
+from ..engines.choice import resolve
+from ..engines.layout import SPARE_CELLS, Layout, TreeLayout, lay_out
+from ..model import RandomCluster
+
+
+@pytree
+class HeatBath:
+    """What Glauber dynamics and its coupling share: the model as an engine sees it, and the scan."""
+
+    layout: Layout
+    p: Array
+    p_hat: Array
+    censor_to: Array | None
+    scan: str = static()
+    updates: int = static()
+    engine: str = static()
+
+    def __init__(
+        self,
+        model: RandomCluster,
+        *,
+        scan: str = "random",
+        censor_to: Any = None,
+        updates: int | None = None,
+        engine: str = "auto",
+    ) -> None:
+        m = check_model(model).graph.num_edges
+        self.layout = lay_out(model.graph)
+        self.p, self.p_hat = model.p, model.p_hat
+        self.censor_to = None if censor_to is None else _checks.subset("censor_to", censor_to, m)
+        self.scan = _checks.choice("scan", scan, ("random", "systematic"))
+        self.updates = (
+            max(m, 1) if updates is None else _checks.integer("updates", updates, 1, 2**30)
+        )
+        self.engine = resolve(engine)
+
+    @property
+    def num_edges(self) -> int:
+        """The number of edges in a configuration."""
+        if isinstance(self.layout, TreeLayout):
+            return self.layout.above.shape[-1] - SPARE_CELLS
+        return self.layout.ends.shape[-2] - SPARE_CELLS
+
+    @property
+    def nanoseconds_per_update(self) -> float:
+        """A rough cost on one CPU core, for sizing batches."""
+        if isinstance(self.layout, TreeLayout):
+            return 5 if self.engine == "compiled" else 20 * self.layout.depth_bound
+        return 20 if self.engine == "compiled" else 100 * (self.num_edges + 1)
+
+    def stream(self, key: jax.Array, position: ArrayLike) -> jax.Array:
+        """Return the updates from a position on. Each depends on the key and its position alone."""
+        m = self.num_edges
+        offsets = jnp.arange(self.updates, dtype=jnp.uint32)
+        noise = _random.bits(key, jnp.asarray(position).astype(jnp.uint64) + offsets)
+        if m == 0:
+            return jnp.zeros_like(offsets)
+        if self.scan == "random":
+            edges, noise = _random.below(noise, m)
+        else:
+            edges = ((jnp.asarray(position) % m).astype(jnp.uint32) + offsets) % m
+
+        def opens(chance: Array, order: int) -> jax.Array:
+            own_chance = jnp.asarray(chance)[edges] if np.ndim(chance) else chance
+            return _random.bernoulli(noise, own_chance) * np.uint32(order)
+
+        updates = edges << 2 | opens(self.p, IF_JOINED) | opens(self.p_hat, IF_APART)
+        if self.censor_to is None:
+            return updates
+        return jnp.where(jnp.asarray(self.censor_to)[edges], updates, m << 2 | CLOSE)
+
+    def advance(
+        self,
+        key: _random.Key,
+        state: pair.PairState,
+        until: ArrayLike | None = None,
+        *,
+        origin: ArrayLike = 0,
+        stop: bool = False,
+    ) -> pair.PairState:
+        """Like `step`, but go no further than the time `until` or, with `stop`, the chains' meeting.
+
+        The state's time 0 is the position `origin` of the key's stream.
+        """
+        count = self.updates if until is None else until - state.steps
+        stream = self.stream(_random.as_key(key), origin + state.steps)
+        after = pair.replay(self.layout, self.engine, state, stream, count, stop)
+        return type(state)(after.cells, after.tally, after.scratch)
+
+    @jax.jit
+    def step(self, key: _random.Key, state: Any) -> Any:
+        """Apply `updates` updates. The key may be fresh or the same at every step."""
+        return self.advance(key, state)
+
+
+def check_model(model: RandomCluster) -> RandomCluster:
+    """Return the model if it is one model."""
+    if not isinstance(model, RandomCluster):
+        raise TypeError(f"model must be rc.RandomCluster(graph, p, q), got {type(model).__name__}")
+    if model.graph.edges.ndim != 2:
+        raise ValueError("the model holds a stack of graphs: build it inside vmap, from one")
+    return model
+
+
+def configuration(name: str, start: Any, num_edges: int) -> Array:
+    """Return "open", "closed", or one truth value per edge, as a boolean array."""
+    if isinstance(start, str):
+        return np.full(num_edges, _checks.choice(name, start, ("open", "closed")) == "open")
+    array = _checks.array_module(start).asarray(start)
+    if array.shape != (num_edges,):
+        raise ValueError(f"{name} must have one entry per edge, ({num_edges},), got {array.shape}")
+    if not _checks.is_traced(array) and not np.isin(array, (0, 1)).all():
+        raise ValueError(f"{name} must hold only True and False, or 1 and 0")
+    return array.astype(bool)

@@ -1,0 +1,43 @@
+"""Ctrl-C and SIGTERM: stop between rounds, and keep the work reachable."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+_partial: list[Any] = [None]
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. `partial` is its result so far, marked as partial."""
+
+    def __init__(self, message: str, partial: Any = None) -> None:
+        super().__init__(message)
+        self.partial = partial
+
+
+def last_partial() -> Any:
+    """Return the result so far of the last run that an interrupt or an error stopped, or None."""
+    return _partial[0]
+
+
+def remember(partial: Any) -> None:
+    """Keep a stopped run's result for `last_partial`."""
+    _partial[0] = partial
+
+
+@contextlib.contextmanager
+def deferred(terminate_too: bool) -> Iterator[list[int]]:
+    """Collect signals in a list instead of raising, which inside a round would lose its state."""
+    received: list[int] = []
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM)[: 1 + terminate_too]:
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                previous[number] = signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

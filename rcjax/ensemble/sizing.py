@@ -1,0 +1,101 @@
+"""How many replicas run at once, and whether a run fits in memory at all."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import psutil
+
+from .. import _checks
+from ..engines.compilers import CORES
+from .job import Draw, Report, Run
+
+_STEP_NANOSECONDS = 2e6  # of a whole batch on one core: long enough to hide the cost of a call
+_ROUND_NANOSECONDS = 3e7
+_CPU_BATCH_BYTES = 1 << 29
+_GPU_SLOTS = 1 << 16
+_GPU_CORES = 100  # how many CPU cores a GPU is taken to be worth
+
+
+class Shapes(NamedTuple):
+    """The shapes and dtypes of one replica's state, report and draw."""
+
+    state: Any
+    report: Report
+    draw: Draw | None
+
+
+class Size(NamedTuple):
+    """The replicas that each device holds, and the steps of one compiled scan."""
+
+    slots: int
+    steps: int
+
+
+def nbytes(tree: Any) -> int:
+    """Return the memory that a pytree of arrays or shapes takes."""
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+@jax.jit
+def _trace(job: Any, key: jax.Array, given: Any) -> Shapes:
+    state, draw = job.step(key, job.start(key, given), jax.numpy.int64(0))
+    return Shapes(state, job.report(state), draw)
+
+
+def shapes_of(run: Run, key: jax.Array, given: Any) -> Shapes:
+    """Trace one step without allocating anything. This also compiles the job's kernels."""
+    return _trace.eval_shape(run.job, key, given)
+
+
+def check_result_fits(run: Run, shapes: Shapes, saved: bool) -> None:
+    """Refuse a run whose result the host cannot hold."""
+    kept = {name: row for name, row in shapes.report.values.items() if name not in run.summed}
+    row = 32 + nbytes(kept) + (run.draws * nbytes(shapes.draw.values) if shapes.draw else 0)
+    copies = 3 if saved or jax.process_count() > 1 else 1
+    what = f"the result for {run.replicas:,} {run.replica_dim}s"
+    require_memory(what, copies * run.replicas * row)
+
+
+def require_memory(what: str, needed: int, free: int | None = None) -> None:
+    """Refuse what needs more bytes than are free, by default on the host."""
+    free = psutil.virtual_memory().available if free is None else free
+    if needed > free:
+        raise MemoryError(
+            f"{what} would need {needed / 1e9:,.1f} GB; {free / 1e9:,.1f} GB are free"
+        )
+
+
+def choose(run: Run, shapes: Shapes, replicas: int, devices: list[Any], batch: int | None) -> Size:
+    """Size the batch of one device, given how many replicas this process has to run."""
+    on_cpu = devices[0].platform == "cpu"
+    statistics = devices[0].memory_stats()
+    if on_cpu or not statistics:
+        free = psutil.virtual_memory().available // len(devices)
+    else:
+        free = statistics["bytes_limit"] - statistics["bytes_in_use"]
+    # A slot's state may exist three times: running, being refilled, and being saved.
+    per_slot = 3 * nbytes(shapes.state) + nbytes(shapes[1:]) + run.cost.scratch_bytes
+    free -= nbytes(run.job)
+    require_memory(f"one {run.replica_dim}", per_slot, free)
+
+    cores = max(CORES // len(devices), 1) if on_cpu else _GPU_CORES
+    if batch is not None:
+        slots = -(-min(_checks.integer("batch", batch, 1), replicas) // len(devices))
+        require_memory(f"a batch of {batch:,}", slots * per_slot, free)
+    else:
+        slots = _GPU_SLOTS
+        if on_cpu:
+            wanted = min(_STEP_NANOSECONDS / run.cost.nanoseconds, 1024)
+            slots = cores * max(min(int(wanted), _CPU_BATCH_BYTES // (cores * per_slot)), 1)
+        slots = max(min(slots, free // (2 * per_slot)), 1)
+        share = -(-replicas // len(devices))
+        # Chains that record draws all take equally long, so their waves should be equally full.
+        slots = -(-share // -(-share // slots)) if shapes.draw else min(slots, share)
+
+    step = slots * run.cost.nanoseconds / cores + 5e3
+    if shapes.draw is None:
+        return Size(slots, max(min(int(_STEP_NANOSECONDS / 8 / step), 16), 1))
+    room = (1 << 26) // (slots * nbytes(shapes.draw))
+    steps = max(min(int(_ROUND_NANOSECONDS / step), room), 1)
+    return Size(slots, min(1 << steps.bit_length() - 1, 1 << (run.budget // 4).bit_length()))

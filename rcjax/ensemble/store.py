@@ -1,0 +1,124 @@
+"""Result files: netCDF that is written whole or not at all, and checked when read."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import xarray as xr
+
+FORMAT = 1
+
+
+def digest(*values: Any) -> str:
+    """Return a hash of strings, numbers and arrays."""
+    hashed = hashlib.sha256()
+    for value in values:
+        array = np.asarray(value)
+        hashed.update(str(array.shape).encode())
+        if array.dtype.kind in "biuf":
+            hashed.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+        else:
+            hashed.update(repr(array.tolist()).encode())
+    return hashed.hexdigest()
+
+
+def _checksum(groups: Mapping[str, xr.Dataset]) -> str:
+    contents = []
+    for _, group in sorted(groups.items()):
+        for name, value in sorted({**group.attrs, **group.variables}.items()):
+            contents += [name, value]
+    return digest(*contents)
+
+
+@contextlib.contextmanager
+def claim(out: str | os.PathLike[str]) -> Iterator[Path]:
+    """Hold the sole right to write a path, which is refused now if it could not be written later."""
+    path = Path(out).expanduser().resolve()
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {out}: the folder {path.parent} does not exist")
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise OSError(f"cannot write {out}: it is read-only or not a regular file")
+    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+        _draft(path).write_bytes(b"\0")
+        _draft(path).unlink()
+    except filelock.Timeout:
+        raise OSError(f"cannot write {out}: another run is using it") from None
+    except OSError as error:
+        lock.release()
+        raise OSError(f"cannot write {out}: {error.strerror}") from error
+    try:
+        yield path
+    finally:
+        lock.release()
+
+
+def _draft(path: Path) -> Path:
+    return path.with_name(f".{path.name}.draft")
+
+
+def write(path: Path, result: xr.Dataset, checkpoint: xr.Dataset | None = None) -> None:
+    """Replace the file at a claimed path. If that fails, the old one stays whole."""
+    arrays = {name: value for name, value in result.attrs.items() if np.ndim(value)}
+    root = result.copy()
+    root.attrs = {name: value for name, value in result.attrs.items() if name not in arrays}
+    root.attrs["rcjax_format"] = FORMAT
+    groups = {
+        "/": root,
+        "/parameters": xr.Dataset({name: (f"{name}_index", arrays[name]) for name in arrays}),
+        "/checkpoint": xr.Dataset() if checkpoint is None else checkpoint,
+    }
+    root.attrs["checksum"] = _checksum(groups)
+    # HDF5 does not survive a full disk, so it writes to memory.
+    contents = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
+    try:
+        with _draft(path).open("wb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, _draft(path))
+        _draft(path).replace(path)
+    except OSError as error:
+        raise OSError(f"could not save {path}, which is as it was: {error.strerror}") from error
+    finally:
+        _draft(path).unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, xr.Dataset]:
+    """Return the result in a file, and its checkpoint."""
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            with xr.open_datatree(file, engine="h5netcdf", decode_timedelta=False) as tree:
+                groups = {node.path: node.to_dataset(inherit=False).load() for node in tree.subtree}
+        except MemoryError:
+            raise
+        except Exception as error:  # a damaged file can trip HDF5 or xarray in any way
+            raise ValueError(f"{path} is damaged, or is not a netCDF file from rcjax") from error
+    result = groups["/"]
+    version = result.attrs.get("rcjax_format")
+    if not isinstance(version, int | np.integer):
+        raise ValueError(f"{path} was not saved by rcjax")
+    if version > FORMAT:
+        raise ValueError(f"{path} has format {version}, newer than {FORMAT}: upgrade rcjax")
+    if result.attrs.pop("checksum", None) != _checksum(groups):
+        raise ValueError(f"{path} is damaged or was edited: its checksum does not match")
+    del result.attrs["rcjax_format"]
+    result.attrs |= {name: array.values for name, array in groups["/parameters"].items()}
+    return result, groups["/checkpoint"]
+
+
+def check_same_run(path: Path, saved: Mapping[str, Any], identity: Mapping[str, Any]) -> None:
+    """Refuse a file whose attributes differ from those that determine this run."""
+    for name, value in identity.items():
+        if name not in saved or not np.array_equal(saved[name], value):
+            shown = name in saved and np.ndim(value) == np.ndim(saved[name]) == 0
+            values = f" ({saved[name]} there, {value} here)" if shown else ""
+            raise ValueError(f"{path} holds a run with another {name}{values}: choose another path")
