@@ -1,0 +1,13 @@
+from .convert import from_networkx as from_networkx
+from .convert import from_sparse as from_sparse
+from .convert import stack as stack
+from .convert import to_networkx as to_networkx
+from .files import read as read
+from .lattices import box as box
+from .lattices import complete as complete
+from .lattices import torus as torus
+from .regular import random_regular as random_regular
+from .trees import depths as depths
+from .trees import leaves as leaves
+from .trees import tree as tree
+from .trees import wire as wire

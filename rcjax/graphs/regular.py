@@ -1,0 +1,96 @@
+"""Uniform random regular graphs."""
+
+import math
+
+import numpy as np
+
+from .. import _checks
+from .._random import Key, host_generator
+from ..graph import MAX_EDGES, MAX_VERTICES, Graph
+
+PAIRING_BUDGET = 2e7  # half-edges shuffled on average, restarts included
+
+
+def random_regular(key: Key, degree: int, n: int) -> Graph:
+    """Return a uniformly random simple graph on n vertices, all of this degree.
+
+    The pairing model with restart, which is exact, is used up to degree 4, for degree 5 up to
+    n = 9,000 and for degree 6 up to n = 500; a dense graph is the complement of a sparse one.
+    Beyond that the graph comes from the switch chain, whose stationary law is uniform, run until
+    each of the m edges has been switched about log m + 8 times.
+    """
+    n = _checks.integer("n", n, 1, MAX_VERTICES)
+    degree = _checks.integer("degree", degree)
+    if degree >= n or degree * n % 2:
+        raise ValueError(
+            f"no graph on {n:,} vertices has degree {degree:,} throughout: the degree must be below "
+            "n, and their product even"
+        )
+    _checks.integer("the number of edges, degree × n / 2,", degree * n // 2, 0, MAX_EDGES)
+    rng = host_generator(key)
+    sparse_degree = min(degree, n - 1 - degree)
+    log_tries = (sparse_degree**2 - 1) / 4 + sparse_degree**3 / (12 * n)
+    if sparse_degree <= 4 or log_tries < math.log(PAIRING_BUDGET / (sparse_degree * n)):
+        codes = _pairing(rng, sparse_degree, n, math.exp(log_tries))
+    else:
+        codes = _switching(rng, sparse_degree, n)
+    if sparse_degree < degree:
+        present = ~np.tri(n, dtype=bool).ravel()
+        present[codes] = False
+        codes = np.flatnonzero(present)
+    return Graph(np.stack(np.divmod(codes, n), axis=1, dtype=np.int32), n)
+
+
+def _codes(tails: np.ndarray, heads: np.ndarray, n: int) -> np.ndarray:
+    return np.minimum(tails, heads).astype(np.int64) * n + np.maximum(tails, heads)
+
+
+def _pairing(rng: np.random.Generator, degree: int, n: int, tries: float) -> np.ndarray:
+    """Return the sorted edge codes of the first pairing of half-edges that is simple."""
+    at_once = max(1, int(min(tries, 2**14 / max(1, degree * n))))
+    half_edges = np.tile(np.repeat(np.arange(n), degree), (at_once, 1))
+    while True:
+        tails, heads = np.hsplit(rng.permuted(half_edges, axis=1, out=half_edges), 2)
+        loopless = (tails != heads).all(axis=1)
+        codes = np.sort(_codes(tails[loopless], heads[loopless], n))
+        simple = codes[np.diff(codes).all(axis=1)]
+        if len(simple):
+            return simple[0]
+
+
+def _switching(rng: np.random.Generator, degree: int, n: int) -> np.ndarray:
+    """Return the sorted edge codes after many rounds of switches, begun from a circulant graph.
+
+    A round pairs all the edges at random and offers each pair ab, cd the switch to ad, cb. A pair
+    takes it if none of those four edges is a loop or occurs twice among all the old and offered
+    edges. That rule reads the same backwards, so a round is symmetric and keeps the uniform law.
+    """
+    m, density = degree * n // 2, degree / (n - 1)
+    tails, jumps = np.arange(m) % n, np.arange(m) // n + 1
+    jumps[degree // 2 * n :] = n // 2
+    edges = rng.permutation(n).astype(np.int32)[np.stack([tails, (tails + jumps) % n], axis=1)]
+    half = m // 2
+    acceptance = (1 - density) ** 2 * math.exp(-4 * density)
+    for _ in range(math.ceil((math.log(m) + 8) / acceptance)):
+        rng.shuffle(edges.view(np.int64).ravel())
+        flip = rng.integers(2, size=half, dtype=bool)
+        (a, b), (c, d) = edges[:half].T, edges[half : 2 * half].T
+        c, d = np.where(flip, d, c), np.where(flip, c, d)
+        clash = _repeated(np.concatenate([_codes(a, d, n), _codes(c, b, n), _codes(*edges.T, n=n)]))
+        switch = ~clash[: 4 * half].reshape(4, half).any(axis=0) & (a != d) & (c != b)
+        edges[half : 2 * half] = np.stack([c, np.where(switch, b, d)], axis=1)
+        edges[:half, 1] = np.where(switch, d, b)
+    return np.sort(_codes(*edges.T, n=n))
+
+
+def _repeated(codes: np.ndarray) -> np.ndarray:
+    """Mark the codes that occur more than once, and the very few whose hashes collide."""
+    # A hash in the high bits and the position in the low ones sort much faster than `argsort`.
+    low = np.uint64((1 << len(codes).bit_length()) - 1)
+    packed = codes.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) & ~low
+    packed |= np.arange(len(codes), dtype=np.uint64)
+    packed.sort()
+    twins = np.flatnonzero(packed[1:] ^ packed[:-1] <= low)
+    repeated = np.zeros(len(codes), bool)
+    repeated[packed[twins] & low] = repeated[packed[twins + 1] & low] = True
+    return repeated
