@@ -62,6 +62,19 @@ def real(
     return array
 
 
+def require(holds: Any, message: str) -> Any:
+    """Refuse a false condition: now, or if it is traced then when the returned True is used."""
+
+    def check(value: Any) -> Any:
+        if not np.all(value):
+            raise ValueError(message)
+        return value
+
+    if not is_traced(holds):
+        return check(holds)
+    return jax.pure_callback(check, holds, holds, vmap_method="expand_dims")
+
+
 def choice(name: str, value: str, options: Collection[str]) -> str:
     """Return the value if it is one of the options."""
     if not isinstance(value, str) or value not in options:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _checks
 from .._checks import Array
-from .._pytree import pytree
+from .._pytree import pytree, replace
 from ..engines import pair
 from ..model import RandomCluster
 from .heat_bath import HeatBath, check_model, configuration
@@ -29,19 +29,19 @@ class Coupling(HeatBath):
 
     def __init__(self, model: RandomCluster, *, watch: Any = None, **options: Any) -> None:
         m = check_model(model).graph.num_edges
-        if not _checks.is_traced(model.q) and model.q < 1:
-            raise ValueError(
-                f"coupling needs q ≥ 1, got q = {model.q:g}: below 1 the dynamics is not monotone, "
-                "so two extreme chains do not enclose the others"
-            )
-        super().__init__(model, **options)
+        monotone = _checks.require(
+            model.q >= 1,
+            "coupling needs q ≥ 1: below 1 the dynamics is not monotone, so two extreme chains "
+            "do not enclose the others",
+        )
+        super().__init__(replace(model, p=model.p * monotone), **options)
         self.watch = np.ones(m, bool) if watch is None else _checks.subset("watch", watch, m)
 
     def init(self, upper: Any = "open", lower: Any = "closed") -> pair.PairState:
         """Start from two configurations, each "open", "closed", or one truth value per edge."""
         top = configuration("upper", upper, self.num_edges)
         bottom = configuration("lower", lower, self.num_edges)
-        if not _checks.is_traced(top, bottom) and (bottom & ~top).any():
-            edge = np.argmax(bottom & ~top)
-            raise ValueError(f"the starts must be ordered, but edge {edge} is open in lower alone")
-        return pair.load(self.layout, top, bottom, self.watch)
+        ordered = _checks.require(
+            ~(bottom & ~top).any(), "the starts must be ordered: lower has an edge that upper lacks"
+        )
+        return pair.load(self.layout, top & ordered, bottom, self.watch)

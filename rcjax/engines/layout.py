@@ -37,18 +37,22 @@ Layout = TreeLayout | GraphLayout
 
 def lay_out(graph: Graph) -> Layout:
     """Return the fastest layout that suits the graph, which may be traced."""
-    xp = _checks.array_module(graph)
-    m = graph.num_edges
-    if graph.rooting is not None and graph.single_class:
-        parent = xp.asarray(graph.rooting.parent)
-        u, v = xp.asarray(graph.edges).T
-        vertex_of_cell = xp.append(xp.where(parent[v] == u, v, u), 0)
-        cell_of_vertex = xp.argsort(vertex_of_cell, stable=True)
-        above = xp.append(cell_of_vertex[parent[vertex_of_cell[:m]]], np.full(SPARE_CELLS, m + 1))
-        wired = xp.append(xp.asarray(graph.wiring)[vertex_of_cell] != FREE, False)
-        dtype = np.uint16 if graph.rooting.degree_bound <= FEW_CHILDREN else np.int64
-        return TreeLayout(above.astype(np.uint32), wired, graph.rooting.depth_bound, dtype)
+    if graph.rooting is None or not graph.single_class:
+        return lay_out_graph(graph)
+    xp, m = _checks.array_module(graph), graph.num_edges
+    parent = xp.asarray(graph.rooting.parent)
+    u, v = xp.asarray(graph.edges).T
+    vertex_of_cell = xp.append(xp.where(parent[v] == u, v, u), 0)
+    cell_of_vertex = xp.argsort(vertex_of_cell, stable=True)
+    above = xp.append(cell_of_vertex[parent[vertex_of_cell[:m]]], np.full(SPARE_CELLS, m + 1))
+    wired = xp.append(xp.asarray(graph.wiring)[vertex_of_cell] != FREE, False)
+    dtype = np.uint16 if graph.rooting.degree_bound <= FEW_CHILDREN else np.int64
+    return TreeLayout(above.astype(np.uint32), wired, graph.rooting.depth_bound, dtype)
 
+
+def lay_out_graph(graph: Graph) -> GraphLayout:
+    """Return the layout that suits every graph."""
+    xp, m = _checks.array_module(graph), graph.num_edges
     tails = xp.asarray(graph.representatives)[graph.edges].ravel()
     order = xp.argsort(tails, stable=True)
     sorted_tails = tails[order]

@@ -28,8 +28,8 @@ def _supply_key(key: jax.Array, replica: int) -> jax.Array:
 
 
 def supplied(run: Run, key: jax.Array, replica: int) -> Any:
-    """Return a replica's own input, if the run has any."""
-    return run.supply(_supply_key(key, int(replica))) if run.supply else None
+    """Return a replica's own input if the run makes any, else its index."""
+    return run.supply(_supply_key(key, int(replica))) if run.supply else np.int64(replica)
 
 
 def _per_device(function: Callable[..., Any], mesh: Mesh, shared: int, own: int) -> Any:
@@ -96,7 +96,8 @@ class Batch:
 
     def _start(self, fresh: np.ndarray) -> None:
         # JAX may read host arrays after the call returns, and these are changed in place.
-        own = jax.tree.map(np.copy, (self.replicas, fresh, self.given))
+        given = self.given if self.run.supply else self.replicas
+        own = jax.tree.map(np.copy, (self.replicas, fresh, given))
         self.states = _refill(self.mesh, *self.shared, *own, self.states)
 
     def free_slots(self) -> np.ndarray:

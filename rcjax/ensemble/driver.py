@@ -47,14 +47,13 @@ def run(
     """
     check_concrete(spec.kind, key, spec.job)
     key = _random.as_key(key)
-    given = supplied(spec, key, 0)
-    identity = _identity(spec, key, given)
+    identity = _identity(spec, key)
     with contextlib.ExitStack() as stack:
         path = saved = None
         if out is not None:
             path = hosts.on_first(lambda: stack.enter_context(store.claim(out)))
             saved = hosts.on_first(lambda: _saved_run(path, spec, identity))
-        shapes = sizing.shapes_of(spec, key, given)
+        shapes = sizing.shapes_of(spec, key, supplied(spec, key, 0))
         sizing.check_result_fits(spec, shapes, path is not None)
         ledger = Ledger.empty(spec, shapes)
         if saved is not None:
@@ -79,14 +78,12 @@ def check_concrete(kind: str, *values: Any) -> None:
         )
 
 
-def _identity(spec: Run, key: jax.Array, given: Any) -> dict[str, Any]:
+def _identity(spec: Run, key: jax.Array) -> dict[str, Any]:
     """Return the attributes that a saved run must share with this one."""
     words = np.asarray(jax.random.key_data(key))
     seed = int(words[0]) << 32 | int(words[1])
     identity = {"kind": spec.kind, **({"seed": seed} if len(words) == 2 and seed < 2**63 else {})}
     identity |= {"key": words, **spec.parameters}
-    if spec.supply:
-        identity["first_input"] = store.digest(*jax.tree.leaves(given))
     if len(set(hosts.gather(store.digest(*identity.values(), *_wanted(spec))))) > 1:
         raise ValueError("every process must be given the same key and parameters")
     return identity

@@ -30,7 +30,10 @@ class Job(Protocol):
     """
 
     def start(self, key: jax.Array, given: Any) -> Any:
-        """Return the first state: a pytree of plain arrays. `given` comes from `Run.supply`."""
+        """Return the first state: a pytree of plain arrays.
+
+        `given` is what `Run.supply` made for the replica, or else the replica's index.
+        """
 
     def step(self, key: jax.Array, state: Any, until: jax.Array) -> tuple[Any, Draw | None]:
         """Advance a little, never past the time `until`. A finished replica's report is final."""

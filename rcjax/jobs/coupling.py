@@ -1,5 +1,7 @@
 """Coupling times of Glauber dynamics, for an ensemble of pairs."""
 
+import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,9 +14,9 @@ from .._checks import Array
 from .._pytree import pytree, replace
 from ..dynamics.coupling import Coupling
 from ..dynamics.heat_bath import configuration
-from ..engines.layout import Layout, lay_out
-from ..engines.pair import PairState
-from ..ensemble import driver
+from ..engines.layout import Layout, TreeLayout, lay_out, lay_out_graph
+from ..engines.pair import PairState, load
+from ..ensemble import driver, store
 from ..ensemble.job import Report, Run
 from ..graph import Graph
 from ..model import RandomCluster
@@ -34,13 +36,15 @@ class _Job:
     first: PairState
     recorded: Array | None
 
-    def start(self, key: jax.Array, given: Layout | None) -> _State:
-        pair = self.first
-        if given is not None:
-            pair = replace(self.coupling, layout=given).init(pair.upper, pair.lower)
+    def start(self, key: jax.Array, given: Layout | jax.Array) -> _State:
+        pair, layout = self.first, given if isinstance(given, Layout) else None
+        if layout is not None:
+            pair = load(layout, pair.upper, pair.lower, self.coupling.watch)
         if self.recorded is None:
-            return _State(pair, given, None)
-        return _State(pair, given, (self.recorded == 0)[:, None] & (pair.upper != pair.lower)[None])
+            return _State(pair, layout, None)
+        return _State(
+            pair, layout, (self.recorded == 0)[:, None] & (pair.upper != pair.lower)[None]
+        )
 
     def step(self, key: jax.Array, state: _State, until: jax.Array) -> tuple[_State, None]:
         coupling = replace(self.coupling, layout=state.layout or self.coupling.layout)
@@ -118,11 +122,7 @@ def coupling_times(
     upper, lower = configuration("upper", upper, m), configuration("lower", lower, m)
     recorded = None if disagreement_at is None else _recorded_times(disagreement_at, budget)
     updated = np.ones(m, bool) if coupling.censor_to is None else coupling.censor_to
-    supply = None
-    if fresh_graph is not None:
-        coupling, supply = _own_layouts(coupling, model.graph, fresh_graph)
-    job = _Job(coupling, coupling.init(upper, lower), recorded)
-    driver.check_concrete("coupling times", job)
+    driver.check_concrete("coupling times", coupling, upper, lower)
 
     stuck = np.flatnonzero((upper != lower) & coupling.watch & ~updated)
     if len(stuck) and recorded is None:
@@ -132,24 +132,39 @@ def coupling_times(
         )
     masks = {"upper": upper, "lower": ~lower, "censor_to": updated, "watch": coupling.watch}
     choices = {name: _described(name, mask) for name, mask in masks.items()}
-    parameters = model.to_parameters() | choices | {"scan": scan, "fresh_graph": int(bool(supply))}
+    parameters = model.to_parameters() | choices | {"scan": scan, "fresh_graph": 0}
     parameters["disagreement_at"] = "none" if recorded is None else recorded
-    spec = Run(
-        "coupling times",
-        job,
-        cost,
-        pairs,
-        budget,
-        parameters,
-        present=CouplingTimes,
-        replica_dim="pair",
-        dims={"disagreements": ("time", "edge")},
-        coords={} if recorded is None else {"time": recorded},
-        summed=() if recorded is None else ("disagreements",),
-        notes={"engine": coupling.engine, "unit": "updates"},
-        supply=supply,
-    )
-    return driver.run(key, spec, out=out, progress=progress, batch=batch)
+    if fresh_graph is not None:
+        sample = _drawn(fresh_graph, model.graph, jax.random.key(0))
+        parameters |= {"fresh_graph": 1, "graph_maker": store.digest(sample.edges, sample.wiring)}
+
+    def run(coupling: Coupling, supply: Callable[[jax.Array], Layout] | None) -> CouplingTimes:
+        spec = Run(
+            "coupling times",
+            _Job(coupling, coupling.init(upper, lower), recorded),
+            cost,
+            pairs,
+            budget,
+            parameters,
+            present=CouplingTimes,
+            replica_dim="pair",
+            dims={"disagreements": ("time", "edge")},
+            coords={} if recorded is None else {"time": recorded},
+            summed=() if recorded is None else ("disagreements",),
+            notes={"engine": coupling.engine, "unit": "updates"},
+            supply=supply,
+        )
+        return driver.run(key, spec, out=out, progress=progress, batch=batch)
+
+    if fresh_graph is None:
+        return run(coupling, None)
+    draw = functools.partial(_drawn, fresh_graph, model.graph)
+    # Pairs share one kind of layout. It never changes a result, so the faster is tried first.
+    if isinstance(coupling.layout, TreeLayout):
+        with contextlib.suppress(_NotAlike):
+            return run(coupling, lambda key: _alike(lay_out(draw(key)), coupling.layout))
+    general = replace(coupling, layout=lay_out_graph(model.graph))
+    return run(general, lambda key: lay_out_graph(draw(key)))
 
 
 def _described(name: str, mask: Array) -> Any:
@@ -168,34 +183,20 @@ def _recorded_times(times: Any, budget: int) -> np.ndarray:
     return np.unique(whole)
 
 
-def _own_layouts(
-    coupling: Coupling, template: Graph, fresh_graph: Callable[[jax.Array], Graph]
-) -> tuple[Coupling, Callable[[jax.Array], Layout]]:
-    """Return the coupling in a layout that all pairs can share, and the maker of each pair's."""
-    if not callable(fresh_graph):
+def _drawn(fresh_graph: Callable[[jax.Array], Graph], template: Graph, key: jax.Array) -> Graph:
+    graph = fresh_graph(key) if callable(fresh_graph) else None
+    if not isinstance(graph, Graph):
         raise TypeError("fresh_graph must be a function from a key to a Graph")
+    if (graph.num_vertices, graph.num_edges) != (template.num_vertices, template.num_edges):
+        raise ValueError(f"fresh_graph gave {graph}, which is not the size of {template}")
+    return graph
 
-    def draw(key: jax.Array) -> Graph:
-        graph = fresh_graph(key)
-        if not isinstance(graph, Graph):
-            raise TypeError(f"fresh_graph must return a Graph, got {type(graph).__name__}")
-        if (graph.num_vertices, graph.num_edges) != (template.num_vertices, template.num_edges):
-            raise ValueError(f"fresh_graph gave {graph}, not of the same size as {template}")
-        return graph
 
-    # The tree layout serves only if every draw will be this tree with at most one wired class.
-    probes = [template, *(draw(jax.random.key(seed)) for seed in range(16))]
-    like_template = all(
-        graph.single_class and np.array_equal(graph.edges, template.edges) for graph in probes
-    )
+class _NotAlike(Exception):
+    """A pair's own graph needs another kind of layout than the model's."""
 
-    def layout_of(graph: Graph) -> Layout:
-        layout = lay_out(graph if like_template else replace(graph, rooting=None))
-        if like_template and jax.tree.structure(layout) != jax.tree.structure(coupling.layout):
-            raise ValueError(
-                "fresh_graph gave a graph that is not, like the model's, a tree with one wired "
-                "class: build the model on such a graph instead"
-            )
-        return layout
 
-    return replace(coupling, layout=layout_of(template)), lambda key: layout_of(draw(key))
+def _alike(layout: Layout, template: Layout) -> Layout:
+    if jax.tree.structure(layout) != jax.tree.structure(template):
+        raise _NotAlike
+    return layout

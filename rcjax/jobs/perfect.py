@@ -41,7 +41,7 @@ class _Job:
     first: PairState
     first_span: int = static()
 
-    def start(self, key: jax.Array, given: None) -> _State:
+    def start(self, key: jax.Array, given: jax.Array) -> _State:
         return _State(self.first, jnp.int64(self.first_span), jnp.int64(0))
 
     def step(self, key: jax.Array, state: _State, until: jax.Array) -> tuple[_State, None]:
