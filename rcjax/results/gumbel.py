@@ -1,0 +1,101 @@
+"""Fitting a Gumbel law to whole-number times, and testing the fit."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .survival import Estimate, LifeTable, normal_estimate
+
+_LEAST_EVENTS = 50
+_FINEST_CELLS = 1000
+_LEAST_IN_CELL = 8
+
+
+class GumbelFit(NamedTuple):
+    """The law P(T ≤ t) = exp(−exp(−(t + ½ − location) / scale)), and Pearson's test of it.
+
+    The test refits both parameters on its own cells and gives up a degree of freedom for each, so
+    `p_value` is valid for fitted parameters, with ties and with censoring at the budget.
+    """
+
+    location: Estimate
+    scale: Estimate
+    chi_square: float
+    degrees_of_freedom: int
+    p_value: float
+
+    def survival(self, times: Any) -> np.ndarray:
+        """Return P(T > t) under the fitted law."""
+        reduced = (np.asarray(times) + 0.5 - self.location.value) / self.scale.value
+        return -np.expm1(-np.exp(-np.maximum(reduced, -50)))
+
+
+def fit(table: LifeTable, confidence: float) -> GumbelFit:
+    """Fit by maximum likelihood on grouped times, or raise a ValueError that says why not."""
+    events = int(table.events.sum())
+    if events < _LEAST_EVENTS:
+        raise ValueError(f"a Gumbel fit needs {_LEAST_EVENTS} uncensored times, not {events}")
+    if (table.leaving > table.events)[:-1].any():
+        raise ValueError("a Gumbel fit needs all censoring to be at the budget: finish the run")
+    seen = table.events > 0
+    times, counts = table.times[seen].astype(float), table.events[seen]
+    cuts = (times[1:] + times[:-1]) / 2
+    if events < table.size:
+        cuts, counts = np.r_[cuts, table.times[-1] + 0.5], np.r_[counts, table.size - events]
+
+    test_cuts, observed = _pooled(cuts, counts, max(events / (events**0.35 + 2), _LEAST_IN_CELL))
+    if len(observed) < 4:
+        raise ValueError("the times take too few distinct values to test a Gumbel fit")
+    expected = table.size * _maximise(test_cuts, observed)[2]
+    chi_square, freedom = float(((observed - expected) ** 2 / expected).sum()), len(observed) - 3
+    values, errors, _ = _maximise(*_pooled(cuts, counts, events / _FINEST_CELLS))
+    location, scale = (normal_estimate(values[k], errors[k], confidence) for k in range(2))
+    return GumbelFit(
+        location, scale, chi_square, freedom, float(special.chdtrc(freedom, chi_square))
+    )
+
+
+def _pooled(cuts: np.ndarray, counts: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """Merge neighbouring cells until each holds `least` times, or for the last half as many."""
+    below = counts.cumsum()
+    kept = [int(below.searchsorted(int(np.ceil(least))))]
+    while kept[-1] < len(cuts) and below[-1] - below[kept[-1]] >= least / 2:
+        kept.append(int(below.searchsorted(below[kept[-1]] + int(np.ceil(least)))))
+    return cuts[kept[:-1]], np.diff(below[kept[:-1]], prepend=0, append=below[-1])
+
+
+def _maximise(cuts: np.ndarray, counts: np.ndarray) -> tuple[Any, Any, np.ndarray]:
+    """Return location and scale, their standard errors, and the fitted chance of each cell."""
+    span = cuts[-1] - cuts[0]
+    design = np.column_stack([np.ones(len(cuts)), (cuts - cuts[0]) / span])
+
+    def cell_chances(line: np.ndarray) -> np.ndarray:
+        decay = np.exp(-design @ line)
+        return np.exp(-np.r_[decay, 0]) * -np.expm1(np.diff(np.r_[np.inf, decay, 0]))
+
+    def by_cell(at_cuts: np.ndarray) -> np.ndarray:
+        return np.diff(at_cuts, axis=0, prepend=0, append=0)
+
+    # In the intercept and slope of −log(−log F) the likelihood is concave: damped Newton converges.
+    first, last = -np.log(-np.log(counts.cumsum()[[0, -2]] / counts.sum()))
+    line = np.array([first, last - first])
+    for _ in range(100):
+        chances, decay = cell_chances(line), np.exp(-design @ line)
+        slopes = (decay * np.exp(-decay))[:, None] * design
+        bends = ((decay - 1)[:, None] * slopes)[:, :, None] * design[:, None]
+        scores = by_cell(slopes) / chances[:, None]
+        information = scores.T * counts @ scores
+        information -= np.tensordot(counts, by_cell(bends) / chances[:, None, None], 1)
+        step = np.linalg.solve(information, counts @ scores)
+        if counts @ scores @ step < 1e-6:
+            break
+        with np.errstate(all="ignore"):
+            while not counts @ np.log(np.fmax(cell_chances(line + step), 0) / chances) >= 0:
+                step /= 2
+        line += step
+    intercept, slope = line
+    scale = span / slope
+    jacobian = scale * np.array([[-1, intercept / slope], [0, -1 / slope]])
+    errors = np.sqrt(np.diag(jacobian @ np.linalg.solve(information, jacobian.T)))
+    return (cuts[0] - intercept * scale, scale), errors, chances

@@ -1,0 +1,178 @@
+"""The result of any job that waits for an event: coupling, meeting or escape."""
+
+import contextlib
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from .. import _checks
+from . import gumbel
+from .gumbel import GumbelFit
+from .survival import Estimate, LifeTable, Survival, check_chance
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+EVENTS = ("coalesced", "escaped")
+_QUANTILES = {"median": 0.5, "90% quantile": 0.9, "99% quantile": 0.99}
+
+
+class PassageTimes:
+    """Independent waiting times, some perhaps censored, and their statistics.
+
+    No statistic takes a censored time for an event. All rest on the Kaplan–Meier estimate, so
+    those of a partial run do not favour the quick replicas.
+
+    Attributes:
+        dataset: all that the run recorded, with its parameters in `attrs`.
+        times: for each replica, the time of its event, or else the time that it has run.
+        coalesced, escaped: whether the event happened. A result has the one that suits its job.
+    """
+
+    coalesced: np.ndarray
+    escaped: np.ndarray
+
+    def __init__(self, dataset: xr.Dataset) -> None:
+        events = [name for name in EVENTS if name in dataset]
+        if "times" not in dataset or not events or dataset["times"].ndim != 1:
+            raise ValueError("the Dataset must hold one run's times, and coalesced or escaped")
+        self.dataset = dataset
+        self.times: np.ndarray = dataset["times"].values
+        self._event = events[0]
+        self._happened = np.asarray(dataset[self._event].values, bool)
+        self._unit = dataset.attrs.get("unit", "steps")
+        self._kind = dataset.attrs.get("kind", "times")
+        setattr(self, self._event, self._happened)
+
+    @functools.cached_property
+    def _table(self) -> LifeTable:
+        return LifeTable(self.times, self._happened)
+
+    @property
+    def censored(self) -> int:
+        """The number of replicas whose event has not happened."""
+        return int((~self._happened).sum())
+
+    @property
+    def partial(self) -> bool:
+        """Whether the run was stopped before every replica had its event or reached the budget."""
+        return bool(self.dataset.attrs.get("partial", 0))
+
+    @property
+    def tail_start(self) -> int:
+        """The time from which `tail_rate` measures: the last k^(2/3) of k events come after it."""
+        return self._table.tail_start()
+
+    def mean(self, confidence: float = 0.95) -> Estimate:
+        """Return the mean time. With any replica censored it is only a lower bound."""
+        return self._table.mean(confidence)
+
+    def quantile(self, level: float, confidence: float = 0.95) -> Estimate:
+        """Return the least t with P(T ≤ t) ≥ level. Beyond the data it is only a lower bound."""
+        return self._table.quantile(level, confidence)
+
+    def survival(self, confidence: float = 0.95) -> Survival:
+        """Return P(T > t) at each distinct time, with a pointwise confidence band."""
+        return self._table.curve(confidence)
+
+    def tail_rate(self, confidence: float = 0.95, *, start: int | None = None) -> Estimate:
+        """Return r in P(T > t) ∝ exp(−r t), from the times past `start`, by default `tail_start`.
+
+        With censored replicas it is the rate before the budget, which later decay need not keep.
+        """
+        start = self.tail_start if start is None else _checks.integer("start", start)
+        return self._table.tail_rate(start, confidence)
+
+    def gumbel(self, confidence: float = 0.95) -> GumbelFit:
+        """Fit a Gumbel law and test the fit.
+
+        Raises:
+            ValueError: with fewer than 50 events, too few distinct times, or a partial run.
+        """
+        return gumbel.fit(self._table, check_chance("confidence", confidence))
+
+    def summary(self, confidence: float = 0.95) -> str:
+        """Describe the run and its statistics in a few lines."""
+        attrs, count = self.dataset.attrs, len(self.times)
+        replicas = f"{count:,} {self.dataset['times'].dims[0]}{'s' * (count != 1)}"
+        engine = f", {attrs['engine']} engine" if "engine" in attrs else ""
+        mark = "PARTIAL " * self.partial
+        lines = [f"{mark}{self._kind} of {replicas}, in {self._unit}{engine}"]
+        lines += [str(attrs["remark"])] if attrs.get("remark") else []
+        rows = {self._event: self._census(), **self._rows(confidence)}
+        width = max(map(len, rows))
+        lines += [f"  {name:<{width}}  {text}" for name, text in rows.items()]
+        return "\n".join([*lines, f"Brackets are {100 * confidence:g}% confidence intervals."])
+
+    __repr__ = summary
+
+    def _census(self) -> str:
+        census = f"{len(self.times) - self.censored:,} of {len(self.times):,}"
+        if self.partial:
+            waiting = len(self.times) - self._table.size
+            return f"{census}; {self.censored - waiting:,} censored, {waiting:,} not started"
+        if self.censored:
+            return f"{census}; {self.censored:,} censored at the budget of {self.times.max():,}"
+        return census
+
+    def _rows(self, confidence: float) -> dict[str, str]:
+        mean, rate = self.mean(confidence), self.tail_rate(confidence)
+        rows = {"mean": f"{mean}{'  (a lower bound only)' * (mean.lower_bound and mean.value > 0)}"}
+        rows |= {name: str(self.quantile(level, confidence)) for name, level in _QUANTILES.items()}
+        rows["tail decay rate"] = f"{rate}{f'  beyond {self.tail_start:,}' * (rate.value > 0)}"
+        try:
+            fit = self.gumbel(confidence)
+        except ValueError as reason:
+            return rows | {"Gumbel fit": f"none: {reason}"}
+        verdict = "rejected" if fit.p_value < 1 - confidence else "not rejected"
+        test = f"χ² = {fit.chi_square:.1f} on {fit.degrees_of_freedom} degrees of freedom"
+        return rows | {
+            "Gumbel location": str(fit.location),
+            "Gumbel scale": str(fit.scale),
+            "Gumbel fit": f"{verdict}: {test}, p-value {fit.p_value:.2g}",
+        }
+
+    def to_dict(self, confidence: float = 0.95) -> dict[str, Any]:
+        """Return the run's scalar parameters and its statistics as plain Python values."""
+        scalars = {name: value for name, value in self.dataset.attrs.items() if not np.ndim(value)}
+        try:
+            fit = self.gumbel(confidence)
+            law = fit._asdict() | {"location": fit.location._asdict(), "scale": fit.scale._asdict()}
+        except ValueError as reason:
+            law = {"declined": str(reason)}
+        return {name: np.asarray(value).item() for name, value in scalars.items()} | {
+            "partial": self.partial,
+            f"{self.dataset['times'].dims[0]}s": len(self.times),
+            self._event: len(self.times) - self.censored,
+            "censored": self.censored,
+            "confidence": confidence,
+            "mean": self.mean(confidence)._asdict(),
+            "quantiles": {
+                str(level): self.quantile(level, confidence)._asdict()
+                for level in _QUANTILES.values()
+            },
+            "tail_rate": self.tail_rate(confidence)._asdict() | {"start": self.tail_start},
+            "gumbel": law,
+        }
+
+    def plot(self, confidence: float = 0.95, *, title: str | None = None) -> "Figure":
+        """Draw the law of the times and their survival curve, with the Gumbel fit if there is one."""
+        from ..plot.passage import passage_times
+
+        curves = self._curves(confidence)
+        fitted = None
+        with contextlib.suppress(ValueError):
+            fitted = self.gumbel(confidence).survival
+        heading = self._kind.capitalize() if title is None else title
+        return passage_times(
+            curves,
+            fitted,
+            unit=self._unit,
+            confidence=confidence,
+            title=f"{heading}\n{'Partial run; ' * self.partial}{self._event}: {self._census()}",
+        )
+
+    def _curves(self, confidence: float) -> dict[str, Survival]:
+        return {self._kind.removesuffix("s"): self.survival(confidence)}
