@@ -1,9 +1,152 @@
-"""Coupling times."""
+"""Coupling times: their excess over the cover time, disagreements, and the mixing time."""
+
+import bisect
+import contextlib
+import functools
+import math
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from ..model import RandomCluster
+from .passage import PassageTimes
+from .survival import Estimate, LifeTable, Survival, binomial_limits, check_chance
+
+# What a run's attribute must be for P(T > t) to bound the distance from equilibrium, and why.
+_WORST_CASE = {
+    "fresh_graph": (0, "each pair had its own graph or boundary, so T averages over chains"),
+    "upper": ("open", "the upper chain did not start all open"),
+    "lower": ("closed", "the lower chain did not start all closed"),
+    "censor_to": ("all", "not all edges were updated"),
+    "watch": ("all", "not all edges were watched"),
+}
 
 
-class CouplingTimes:
-    """Coupling times."""
+class CouplingTimes(PassageTimes):
+    """The times T at which monotonically coupled chains met, with all of `PassageTimes`.
 
-    def __init__(self, dataset) -> None:
-        self.dataset = dataset
-        self.times, self.coalesced = dataset.times.values, dataset.coalesced.values
+    Attributes:
+        times: int64, one per pair: T if the pair has met, else the time that it has run.
+        coalesced: bool, one per pair: whether it has met.
+    """
+
+    @functools.cached_property
+    def model(self) -> RandomCluster:
+        """The model of the run. With `fresh_graph`, its graph only gave the pairs' size."""
+        if not {"edge_tails", "edge_heads", "wiring", "p"} <= set(self.dataset.attrs):
+            raise AttributeError("a scan over several graphs keeps none of them: build it again")
+        return RandomCluster.from_parameters(self.dataset.attrs)
+
+    @property
+    def cover_times(self) -> np.ndarray:
+        """When each pair had updated every watched edge that differed at its start.
+
+        No pair meets sooner. Where `dataset.covered` is false, this is censored like `times`.
+        """
+        if "cover_times" not in self.dataset:
+            raise AttributeError(f"{self._kind} have no cover times")
+        return np.asarray(self.dataset["cover_times"].values, np.int64)
+
+    @functools.cached_property
+    def _cover_table(self) -> LifeTable:
+        return LifeTable(self.cover_times, np.asarray(self.dataset["covered"].values, bool))
+
+    def mean_cover_time(self, confidence: float = 0.95) -> Estimate:
+        """Return the mean cover time."""
+        return self._cover_table.mean(confidence)
+
+    def excess(self, confidence: float = 0.95) -> Estimate:
+        """Return the mean of T minus the pair's own cover time: a lower bound under censoring."""
+        # A censored pair's excess so far is at most its final one.
+        so_far = LifeTable(self.times - self.cover_times, np.ones(len(self.times), bool))
+        estimate = so_far.mean(confidence)
+        return estimate._replace(high=math.inf, lower_bound=True) if self.censored else estimate
+
+    def disagreement(self, confidence: float = 0.95) -> xr.Dataset:
+        """Return each edge's `probability` of disagreement at the times `disagreement_at`.
+
+        The Dataset is over (time, edge), and also has `standard_error`, `low` and `high`.
+        """
+        if "disagreements" not in self.dataset:
+            raise ValueError("no disagreements were recorded: pass disagreement_at=[times]")
+        if self.partial:
+            raise ValueError("the disagreements of a partial run favour quick pairs: finish it")
+        counts, pairs = self.dataset["disagreements"].dropna("edge"), len(self.times)
+        distinct, where = np.unique(counts.values, return_inverse=True)
+        low, high = binomial_limits(distinct, pairs, confidence)
+        chance = distinct / pairs
+        error = np.sqrt(chance * (1 - chance) / pairs)
+        columns = {"probability": chance, "standard_error": error, "low": low, "high": high}
+        variables = {name: (counts.dims, column[where]) for name, column in columns.items()}
+        return xr.Dataset(variables, counts.coords, {"confidence": confidence})
+
+    def mixing_time_bound(self, epsilon: float = 0.25, confidence: float = 0.95) -> int:
+        """Return an upper confidence bound on the time to come within ε of equilibrium.
+
+        From any start, the total-variation distance at time t is at most P(T > t). The bound is
+        the order statistic that exceeds T's 1 − ε quantile with at least the given confidence, by
+        the exact binomial law. For systematic scan it is rounded up to whole sweeps, since only
+        sweeps form a time-homogeneous chain.
+
+        Raises:
+            ValueError: with the reason, if this run bounds no mixing time.
+        """
+        epsilon, risk = check_chance("epsilon", epsilon), 1 - check_chance("confidence", confidence)
+        attrs, pairs = self.dataset.attrs, len(self.times)
+        # Block dynamics has no such options, and so no such attributes.
+        for name, (needed, reason) in _WORST_CASE.items() if "cover_times" in self.dataset else ():
+            if not np.array_equal(attrs.get(name, "unknown"), needed):
+                raise ValueError(f"no bound on the mixing time: {reason}")
+        if self.partial:
+            raise ValueError("no bound on the mixing time: the run is partial, so finish it")
+        chance_of_at_most = functools.partial(_binomial_distribution, pairs, epsilon)
+        may_exceed = bisect.bisect_right(range(pairs), risk, key=chance_of_at_most) - 1
+        if may_exceed < 0:
+            least = math.ceil(math.log(risk) / math.log1p(-epsilon))
+            raise ValueError(
+                f"no bound on the mixing time: at ε = {epsilon:g} it takes at least {least:,} pairs"
+            )
+        if self.censored > may_exceed:
+            raise ValueError(
+                f"no bound on the mixing time: {self.censored:,} pairs are censored, and ε = "
+                f"{epsilon:g} allows {may_exceed:,}, so raise max_steps"
+            )
+        rank = pairs - may_exceed - 1
+        time = int(np.partition(self.times[self.coalesced], rank)[rank])
+        sweep = max(int(attrs["num_edges"]), 1) if attrs.get("scan") == "systematic" else 1
+        return -(-time // sweep) * sweep
+
+    def estimates(self, confidence: float = 0.95) -> dict[str, Estimate]:
+        """Return the estimates that `rc.scan` tabulates for each point, by name."""
+        return super().estimates(confidence) | self._cover_estimates(confidence)
+
+    def _cover_estimates(self, confidence: float) -> dict[str, Estimate]:
+        estimates = {}
+        with contextlib.suppress(AttributeError):
+            estimates["mean_cover_time"] = self.mean_cover_time(confidence)
+            if not self.partial:  # the pairs that have yet to run would drag the bound down
+                estimates["mean_excess"] = self.excess(confidence)
+        return estimates
+
+    def _rows(self, confidence: float) -> dict[str, str]:
+        rows = super()._rows(confidence)
+        cover = self._cover_estimates(confidence)
+        own = {name.replace("_", " "): str(estimate) for name, estimate in cover.items()}
+        return {"mean": rows["mean"], **own, **rows}
+
+    def to_dict(self, confidence: float = 0.95) -> dict[str, Any]:
+        """Return the run's scalar parameters and its statistics as plain Python values."""
+        own = {name: value._asdict() for name, value in self._cover_estimates(confidence).items()}
+        return super().to_dict(confidence) | own
+
+    def _curves(self, confidence: float) -> dict[str, Survival]:
+        curves = super()._curves(confidence)
+        if "cover_times" in self.dataset:
+            curves["cover time"] = self._cover_table.curve(confidence)
+        return curves
+
+
+def _binomial_distribution(trials: int, chance: float, successes: int) -> float:
+    return special.betaincc(successes + 1, trials - successes, chance)

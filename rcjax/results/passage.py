@@ -25,6 +25,9 @@ class PassageTimes:
     No statistic takes a censored time for an event. All rest on the Kaplan–Meier estimate, so
     those of a partial run do not favour the quick replicas.
 
+    Args:
+        dataset: a run's Dataset, or one point selected from the Dataset of `rc.scan`.
+
     Attributes:
         dataset: all that the run recorded, with its parameters in `attrs`.
         times: for each replica, the time of its event, or else the time that it has run.
@@ -37,7 +40,12 @@ class PassageTimes:
     def __init__(self, dataset: xr.Dataset) -> None:
         events = [name for name in EVENTS if name in dataset]
         if "times" not in dataset or not events or dataset["times"].ndim != 1:
-            raise ValueError("the Dataset must hold one run's times, and coalesced or escaped")
+            raise ValueError(
+                "the Dataset must hold the times of one run, with coalesced or escaped: "
+                "from a scan, select one point"
+            )
+        if dataset.attrs.get("kind") == "scan":
+            dataset = _point_of_scan(dataset)
         self.dataset = dataset
         self.times: np.ndarray = dataset["times"].values
         self._event = events[0]
@@ -157,8 +165,12 @@ class PassageTimes:
             "gumbel": law,
         }
 
+    def estimates(self, confidence: float = 0.95) -> dict[str, Estimate]:
+        """Return the estimates that `rc.scan` tabulates for each point, by name."""
+        return {"mean_time": self.mean(confidence), "median_time": self.quantile(0.5, confidence)}
+
     def plot(self, confidence: float = 0.95, *, title: str | None = None) -> "Figure":
-        """Draw the law of the times and their survival curve, with the Gumbel fit if there is one."""
+        """Draw the law of the times and their survival curve, with any Gumbel fit."""
         from ..plot.passage import passage_times
 
         curves = self._curves(confidence)
@@ -176,3 +188,12 @@ class PassageTimes:
 
     def _curves(self, confidence: float) -> dict[str, Survival]:
         return {self._kind.removesuffix("s"): self.survival(confidence)}
+
+
+def _point_of_scan(point: xr.Dataset) -> xr.Dataset:
+    """Return the point as its job would have, with what varies over the grid back in `attrs`."""
+    if not point["done"]:
+        raise ValueError("the scan was stopped before it finished this point: resume it")
+    facts = {name: value.item() for name, value in point.coords.items() if not value.ndim}
+    point = point.assign(times=point["times"].astype(np.int64))  # a partial scan pads with NaN
+    return point.assign_attrs(facts, kind=point.attrs["job"], partial=0)
