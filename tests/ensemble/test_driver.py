@@ -1,0 +1,146 @@
+"""Batches, saved runs and their guards, within one process."""
+
+import gc
+
+import h5py
+import jax
+import numpy as np
+import pytest
+import xarray as xr
+
+import rcjax as rc
+from rcjax.ensemble import ledger, worker
+
+MODEL = rc.RandomCluster(rc.graphs.tree(3, 3), 0.85, 3)
+
+
+def couple(pairs=64, key=0, model=MODEL, **options):
+    return rc.coupling_times(key, model, pairs, **{"batch": 16} | options).dataset
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.nc"
+
+
+def test_batch_and_ensemble_size_change_nothing():
+    assert couple(batch=5).equals(couple())
+    assert couple(500, batch=None).isel(pair=slice(64)).equals(couple())
+
+
+def test_pace_and_shrinking_change_nothing(monkeypatch):
+    expected = couple()
+    monkeypatch.setattr(worker, "_ROUND_SECONDS", 1e-9)
+    monkeypatch.setattr(worker, "_RECOMPILE_SECONDS", 0.0)
+    shrinks, shrink = [], worker.Worker._shrink
+    monkeypatch.setattr(worker.Worker, "_shrink", lambda self: shrinks.append(shrink(self)))
+    assert couple().equals(expected)
+    assert shrinks
+
+
+def test_loop_of_calls_neither_compiles_nor_keeps_arrays():
+    couple()
+    gc.collect()
+    arrays, compiled = len(jax.live_arrays()), []
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda name, *_, **__: compiled.append(name)
+    )
+    for seed in range(200):
+        couple(16, seed, rc.RandomCluster(MODEL.graph, seed / 200, 1 + seed % 3))
+    gc.collect()
+    assert not [name for name in compiled if "backend_compile" in name]
+    assert len(jax.live_arrays()) <= arrays + 8
+
+
+def test_file_holds_the_result_and_enough_to_repeat_it(path):
+    result = couple(key=12, out=path)
+    assert xr.load_dataset(path).times.equals(result.times)
+    loaded = rc.load(path)
+    assert isinstance(loaded, rc.CouplingTimes)
+    assert loaded.dataset.identical(result)
+    saved = loaded.dataset.attrs
+    assert couple(key=saved["seed"], model=rc.RandomCluster.from_parameters(saved)).equals(result)
+    assert [file.name for file in path.parent.iterdir() if file.suffix != ".lock"] == [path.name]
+
+
+@pytest.mark.parametrize("layout_kept", [True, False])
+def test_more_pairs_and_budget_extend_a_run(path, layout_kept, monkeypatch):
+    options = {"disagreement_at": [10, 40]}
+    assert not couple(32, max_steps=50, out=path, **options).coalesced.all()
+    if not layout_kept:
+        monkeypatch.setattr(ledger, "_layout", lambda shapes: "another version's")
+    assert couple(out=path, **options).identical(couple(**options))
+    assert rc.load(path).dataset.sizes["pair"] == 64
+
+
+def test_extension_does_not_repeat_finished_pairs(path, monkeypatch):
+    couple(48, out=path)
+    started, fill = [], worker.Batch.fill
+    monkeypatch.setattr(
+        worker.Batch, "fill", lambda *arguments: (started.extend(arguments[2]), fill(*arguments))
+    )
+    couple(out=path)
+    assert started == list(range(48, 64))
+
+
+def flip_a_time(path):
+    with h5py.File(path, "r+") as file:
+        file["times"][3] += 1
+
+
+def set_newer_format(path):
+    with h5py.File(path, "r+") as file:
+        file.attrs["rcjax_format"] = 2
+
+
+@pytest.mark.parametrize(
+    ("tamper", "options", "cause"),
+    [
+        (None, {"key": 1}, "another seed"),
+        (None, {"model": rc.RandomCluster(MODEL.graph, 0.8, 3)}, r"another p \(0.85 there"),
+        (None, {"model": rc.RandomCluster(MODEL.graph.with_wired([]), 0.85, 3)}, "another wiring"),
+        (None, {"scan": "systematic"}, "another scan"),
+        (None, {"watch": [0]}, "another watch"),
+        (None, {"pairs": 32}, "larger run"),
+        (None, {"max_steps": 99}, "larger run"),
+        (flip_a_time, {}, "damaged"),
+        (set_newer_format, {}, "newer"),
+        (lambda path: path.write_bytes(path.read_bytes()[:3000]), {}, "damaged"),
+        (lambda path: path.write_text("my notes"), {}, "not a netCDF file"),
+        (lambda path: xr.Dataset({"x": 1}).to_netcdf(path, engine="h5netcdf"), {}, "not saved by"),
+    ],
+)
+def test_other_files_are_refused_and_left_alone(path, tamper, options, cause):
+    couple(out=path)
+    if tamper:
+        tamper(path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=cause):
+        couple(out=path, **options)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["missing/run.nc", ".", "x" * 300])
+def test_unwritable_path_fails_before_any_work(tmp_path, name, monkeypatch):
+    monkeypatch.delattr(worker.Worker, "advance")
+    with pytest.raises(OSError, match=r"cannot write|too long"):
+        couple(out=tmp_path / name)
+
+
+def test_error_in_a_users_function_keeps_the_work(path):
+    calls = []
+
+    def fresh_graph(key):
+        calls.append(key)
+        if len(calls) == 50:
+            raise ZeroDivisionError
+        return MODEL.graph
+
+    with pytest.raises(ZeroDivisionError):
+        couple(fresh_graph=fresh_graph)
+    partial = rc.last_partial().dataset
+    assert partial.partial
+    assert partial.coalesced.sum() >= 16
+    np.testing.assert_array_equal(
+        partial.times[partial.coalesced], couple().times[partial.coalesced]
+    )
