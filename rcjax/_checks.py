@@ -29,7 +29,7 @@ def integer(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
     number = value.item() if isinstance(value, Array | np.generic) and not value.shape else value
     if isinstance(number, bool) or not isinstance(number, numbers.Real) or number % 1 != 0:
         raise ValueError(f"{name} must be a whole number, got {value!r}")
-    whole = math.floor(number)
+    whole = int(value)
     if whole < least:
         raise ValueError(f"{name} must be at least {least:,}, got {whole:,}")
     if whole > most:
@@ -97,6 +97,7 @@ def indices(name: str, values: Any, size: int) -> np.ndarray:
 
 def subset(name: str, members: Any, size: int) -> Array:
     """Return a subset of range(size), given as a boolean mask or as indices, as a mask."""
+    array: Array
     if is_traced(members):
         array = jnp.asarray(members)
     else:

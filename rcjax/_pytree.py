@@ -48,6 +48,6 @@ def pytree(cls: type[T]) -> type[T]:
     def unflatten(constants: tuple[Any, ...], children: Any) -> T:
         return _assemble(cls, dict(zip(fixed + traced, (*constants, *children), strict=True)))
 
-    cls.__setattr__ = _assign_once  # type: ignore[assignment]
+    cls.__setattr__ = _assign_once  # type: ignore[method-assign]
     jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
     return cls

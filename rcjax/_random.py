@@ -16,7 +16,7 @@ def as_key(key: Any) -> jax.Array:
     """Return one typed JAX key, given a typed key, a `PRNGKey` array or an integer seed."""
     if isinstance(key, _checks.Array):
         if key.dtype == np.uint32 and key.shape == (2,):
-            return jax.random.wrap_key_data(key)
+            return jax.random.wrap_key_data(jnp.asarray(key))
         if key.shape:
             raise ValueError(f"key must be one key, got shape {key.shape}: use vmap for several")
         if jnp.issubdtype(key.dtype, jax.dtypes.prng_key):

@@ -16,8 +16,8 @@ from .heat_bath import HeatBath, check_model, configuration
 class Coupling(HeatBath):
     """Two Glauber chains that use the same edges and uniforms, and so stay ordered. Needs q ≥ 1.
 
-    The state has the configurations `upper` and `lower`, the clock `steps`, and `coalesced`, `time`,
-    `covered` and `cover_time`. The chains go on moving after they meet.
+    The state has the configurations `upper` and `lower`, the clock `steps`, and `coalesced`,
+    `time`, `covered` and `cover_time`. The chains go on moving after they meet.
 
     Args:
         model: the model. Its graph, p and q may be traced.

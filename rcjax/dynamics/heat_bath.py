@@ -19,7 +19,7 @@ from ..model import RandomCluster
 
 @pytree
 class HeatBath:
-    """What Glauber dynamics and its coupling share: the model as an engine sees it, and the scan."""
+    """What Glauber dynamics and its coupling share: the engine's layout, and the scan."""
 
     layout: Layout
     p: Array
@@ -92,7 +92,7 @@ class HeatBath:
         origin: ArrayLike = 0,
         stop: bool = False,
     ) -> pair.PairState:
-        """Like `step`, but go no further than the time `until` or, with `stop`, the chains' meeting.
+        """Like `step`, but never past the time `until` or, with `stop`, the chains' meeting.
 
         The state's time 0 is the position `origin` of the key's stream.
         """

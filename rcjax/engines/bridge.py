@@ -58,7 +58,7 @@ def _batched(kernel: Kernel, written: int) -> Any:
                 table = jnp.broadcast_to(table, (size, count, width)).reshape(size * count, width)
             merged.append(table)
             strides.append(count * separate)
-        offsets = jnp.arange(size, dtype=jnp.int32)[:, None, None] * np.int32([[strides]])
+        offsets = jnp.arange(size, dtype=jnp.int32)[:, None, None] * np.array([[strides]], np.int32)
         updated = apply((offsets + rows[None]).reshape(-1, len(tables)), *merged)
         return [new.reshape(size, len(rows), new.shape[1]) for new in updated], [True] * written
 

@@ -9,9 +9,8 @@ follows the work observed; it and the anchors affect speed alone.
 
 from typing import Any
 
-from numpy import int64
-
 from .cells import DIFFERING, FLAG, HORIZON, OPEN, STEPS, UNCOVERED, count_down
+from .scalars import int64
 from .search import (
     BOTH,
     FIRST_ANCHOR,
@@ -64,7 +63,7 @@ def _anchor(graph: Any, ends: Any, stream: Any, start: int, stop: int) -> tuple[
 
 
 def _next_horizon(horizon: int, done: int, work: int, hits: int, edges: int) -> int:
-    """Balance searching against flooding, which scans up to two arcs per edge. 0 means no anchors."""
+    """Balance searching against flooding, which scans up to two arcs per edge. 0 means off."""
     if work > 4 * edges:
         return done if 2 * done < edges else 0
     if horizon == 0 or (hits == 0 and horizon > edges):

@@ -4,10 +4,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from numpy import int64
 
 from .._checks import Array
 from . import bridge
+from .scalars import int64
 
 
 def label_clusters(edges: Array, is_open: Array, start: Array, engine: str) -> jax.Array:

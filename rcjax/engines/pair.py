@@ -94,7 +94,7 @@ def _routes(layout: TreeLayout, is_open: jax.Array) -> jax.Array:
 def replay(
     layout: Layout, engine: str, state: PairState, stream: jax.Array, count: ArrayLike, stop: bool
 ) -> PairState:
-    """Apply the first `count` updates of a stream, or with `stop` only those until the chains meet."""
+    """Apply the first `count` updates of a stream; with `stop`, none after the chains meet."""
     # The countdown of differing edges jumps to about NEVER when the chains meet.
     stop_at = np.int64(NEVER // 2 if stop else 2 * NEVER)
     limits = jnp.stack([jnp.clip(count, 0, len(stream)), stop_at])

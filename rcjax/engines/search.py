@@ -7,7 +7,7 @@ vertices that is known to stay connected.
 
 from typing import Any
 
-from numpy import int64
+from .scalars import int64
 
 LANE = 4
 UPPER, LOWER = 1, 1 << LANE

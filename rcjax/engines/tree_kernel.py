@@ -8,9 +8,8 @@ the word, and the only unpredictable branch is the rare climb past the grandpare
 
 from typing import Any
 
-from numpy import int64
-
 from .cells import DIFFERING, FLAG, STEPS, UNCOVERED, count_down
+from .scalars import int64
 
 ROUTE = 4  # one route; the top bit of each half stays clear to catch a carry
 

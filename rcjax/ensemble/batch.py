@@ -112,12 +112,12 @@ class Batch:
         fresh[slots] = True
         resumed = [slot for slot in slots if self.replicas[slot] in parked] if parked else []
         if resumed:
-            leaves, structure = jax.tree.flatten(jax.tree.map(np.array, self.states))
+            states = jax.tree.map(np.array, self.states)
             for slot in resumed:
                 self.elapsed[slot], saved = parked.pop(self.replicas[slot])
-                for leaf, row in zip(leaves, saved, strict=True):
+                for leaf, row in zip(jax.tree.leaves(states), saved, strict=True):
                     leaf[slot] = row
-            self._put(structure.unflatten(leaves))
+            self._put(states)
             fresh[resumed] = False
         for slot in np.flatnonzero(fresh) if self.run.supply else ():
             own = jax.tree.leaves(supplied(self.run, self.key, self.replicas[slot]))
@@ -135,7 +135,7 @@ class Batch:
         stride = self.run.cost.stride
         if pace < 1 and stride:
             until = np.minimum(until, self.elapsed + max(int(pace * stride * self.size.steps), 1))
-        limits = np.int64([max(pace, 1), max(3 * self.size.slots // 4 * refillable, 1)])
+        limits = np.array([max(int(pace), 1), max(3 * self.size.slots // 4 * refillable, 1)])
         static = self.mesh, self.size.steps, self.drawing
         self.states, outputs = _round(
             *static, *self.shared, limits, self.replicas, until, self.states

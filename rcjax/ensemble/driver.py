@@ -57,9 +57,10 @@ def run(
         sizing.check_result_fits(spec, shapes, path is not None)
         ledger = Ledger.empty(spec, shapes)
         if saved is not None:
-            if not saved[0].attrs["partial"] and _extent(saved[0], spec) == _wanted(spec):
-                return spec.present(saved[0])
-            ledger.restore(*saved, shapes)
+            result, checkpoint = saved
+            if not result.attrs["partial"] and _extent(result, spec) == _wanted(spec):
+                return spec.present(result)
+            ledger.restore(result, checkpoint, shapes)
         if jax.process_index() > 0:
             ledger.sums = jax.tree.map(np.zeros_like, ledger.sums)
         worker = Worker(spec, key, shapes, ledger, batch, path is not None)

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 
 def gather(value: Any) -> list[Any]:
@@ -14,10 +14,23 @@ def gather(value: Any) -> list[Any]:
     if jax.process_count() == 1:
         return [value]
     message = np.frombuffer(pickle.dumps(value), np.uint8)
-    lengths = multihost_utils.process_allgather(np.int64(len(message)))
+    lengths = _all_rows(np.array([len(message)]))[:, 0]
     size = max(1 << int(lengths.max()).bit_length(), 1024)  # few sizes, so few compilations
-    messages = multihost_utils.process_allgather(np.pad(message, (0, size - len(message))))
+    messages = _all_rows(np.pad(message, (0, size - len(message))))
     return [pickle.loads(row[:length]) for row, length in zip(messages, lengths, strict=True)]
+
+
+def _all_rows(row: np.ndarray) -> np.ndarray:
+    # One device speaks for each process, so the processes may have different numbers of them.
+    speakers = [jax.local_devices(rank)[0] for rank in range(jax.process_count())]
+    mesh = Mesh(np.array(speakers), ("processes",))
+    spread, shared = (NamedSharding(mesh, PartitionSpec(axis)) for axis in ("processes", None))
+    rows = jax.make_array_from_process_local_data(spread, row[None])
+    return np.asarray(jax.jit(_same, out_shardings=shared)(rows))
+
+
+def _same(rows: jax.Array) -> jax.Array:
+    return rows
 
 
 def on_first(action: Callable[[], Any]) -> Any:

@@ -69,12 +69,12 @@ class Ledger:
 
     def share(self, rank: int, processes: int) -> "Ledger":
         """Return views of the rows that one process owns."""
-        own = jax.tree.map(
+        finished, elapsed, counted, rows = jax.tree.map(
             lambda rows: rows[rank::processes],
             (self.finished, self.elapsed, self.counted, self.rows),
         )
         parked = {index: state for index, state in self.parked.items() if index % processes == rank}
-        return Ledger(*own, self.sums, parked)
+        return Ledger(finished, elapsed, counted, rows, self.sums, parked)
 
     def merged(self, shares: list["Ledger"]) -> "Ledger":
         """Take in every process's rows, and return the ledger of the whole run."""
@@ -126,7 +126,7 @@ class Ledger:
         self.finished[:count], self.elapsed[:count] = result.finished.values, result.elapsed.values
         self.counted[:count] = checkpoint.counted.values
         for name, array in (self.rows | self.sums).items():
-            array[(*map(slice, result[name].shape), ...)] = result[name].values
+            array[tuple(slice(size) for size in result[name].shape)] = result[name].values
         if "parked" in checkpoint.dims and checkpoint.attrs["layout"] == _layout(shapes):
             leaves = [
                 checkpoint[f"state_{k}"].values.reshape(checkpoint.sizes["parked"], *leaf.shape)

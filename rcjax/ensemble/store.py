@@ -38,7 +38,7 @@ def _checksum(groups: Mapping[str, xr.Dataset]) -> str:
 
 @contextlib.contextmanager
 def claim(out: str | os.PathLike[str]) -> Iterator[Path]:
-    """Hold the sole right to write a path, which is refused now if it could not be written later."""
+    """Hold the sole right to write a path, and refuse one that could not be written."""
     path = Path(out).expanduser().resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot write {out}: the folder {path.parent} does not exist")

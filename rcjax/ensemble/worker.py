@@ -93,7 +93,7 @@ class Worker:
 
 
 def _local_devices() -> list[Any]:
-    chosen = jax.config.jax_default_device
+    chosen = jax.config.values["jax_default_device"]
     if chosen is None or isinstance(chosen, str):
         return jax.local_devices(backend=chosen)
     return [chosen]

@@ -197,6 +197,7 @@ class _NotAlike(Exception):
 
 
 def _alike(layout: Layout, template: Layout) -> Layout:
-    if jax.tree.structure(layout) != jax.tree.structure(template):
+    structure: Any = jax.tree.structure(layout)
+    if structure != jax.tree.structure(template):
         raise _NotAlike
     return layout

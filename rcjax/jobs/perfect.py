@@ -118,7 +118,7 @@ def perfect_samples(
     interrupts.remember(result)
     kept = f"to go on from {out}" if out else "and with out= to keep the work between calls"
     raise BudgetExhausted(
-        f"{int((~result.finished).sum()):,} of {samples:,} samples need more than {budget:,} updates, "
-        f"and the others alone would be biased: call again with a larger max_steps {kept}",
+        f"{int((~result.finished).sum()):,} of {samples:,} samples need more than {budget:,} "
+        f"updates, and the rest alone would be biased: call again with a larger max_steps {kept}",
         result,
     )
