@@ -15,7 +15,7 @@ from .passage import PassageTimes
 from .survival import Estimate, LifeTable, Survival, binomial_limits, check_chance
 
 # What a run's attribute must be for P(T > t) to bound the distance from equilibrium, and why.
-_WORST_CASE = {
+_WORST_CASE: dict[str, tuple[Any, str]] = {
     "fresh_graph": (0, "each pair had its own graph or boundary, so T averages over chains"),
     "upper": ("open", "the upper chain did not start all open"),
     "lower": ("closed", "the lower chain did not start all closed"),
@@ -149,4 +149,4 @@ class CouplingTimes(PassageTimes):
 
 
 def _binomial_distribution(trials: int, chance: float, successes: int) -> float:
-    return special.betaincc(successes + 1, trials - successes, chance)
+    return float(special.betaincc(successes + 1, trials - successes, chance))

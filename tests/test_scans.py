@@ -1,0 +1,148 @@
+import functools
+import shutil
+
+import jax
+import numpy as np
+import pytest
+import xarray as xr
+
+import rcjax as rc
+from rcjax.ensemble import store
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def scan(key=0, job=rc.coupling_times, **changes):
+    usual = {"graph": rc.graphs.torus, "shape": [4, 6], "p": [0.5, 0.7], "q": 3, "pairs": 64}
+    return rc.scan(key, job, **usual | {"engine": "xla"} | changes)
+
+
+def spy(calls):
+    """A job that only records how it was called."""
+
+    def job(key, **arguments):
+        calls.append(arguments)
+        return xr.Dataset({"value": key % 1000})
+
+    return job
+
+
+def test_each_point_is_the_job_at_its_seed():
+    data = scan()
+    assert data.times.dims == ("shape", "p", "pair")
+    assert (data.times.dtype, data.coalesced.dtype) == (np.int64, bool)
+    assert len(np.unique(data.seed)) == 4
+    assert data.num_edges.values.tolist() == [[4, 4], [6, 6]]
+    assert (data.attrs["kind"], data.attrs["q"], data.attrs["partial"]) == ("scan", 3, 0)
+    point = data.sel(shape=6, p=0.7)
+    model = rc.RandomCluster(rc.graphs.torus(6), 0.7, 3)
+    alone = rc.coupling_times(int(point.seed), model, 64, engine="xla")
+    np.testing.assert_array_equal(point.times, alone.times)
+    assert (point.mean_time, point.mean_time_low, point.mean_time_high) == alone.mean()[:3]
+    assert rc.CouplingTimes(point).summary() == alone.summary()
+    assert rc.CouplingTimes(point).mixing_time_bound() == alone.mixing_time_bound()
+    assert not np.array_equal(scan(1).times, data.times)
+
+
+def test_a_larger_grid_keeps_the_points_and_compiles_nothing(caplog):
+    small = scan()
+    with jax.log_compiles():
+        large = scan(p=np.linspace(0.1, 0.9, 5).round(9)[::-1], q=[2.0, 3.0], shape=range(4, 7, 2))
+    assert "Compiling" not in caplog.text
+    np.testing.assert_array_equal(large.times.sel(q=3, p=small.p), small.times)
+
+
+def test_a_censored_mean_is_only_a_bound():
+    data = scan(max_steps=12)
+    assert (data.censored > 0).all()
+    assert data.mean_time.isnull().all()
+    assert (data.mean_time_low < scan().mean_time).all()
+    assert (data.budget == 12).all()
+
+
+def test_options_that_vary_with_the_graph_still_forbid_a_mixing_bound():
+    point = scan(watch=[0, 1]).isel(shape=0, p=0)
+    with pytest.raises(ValueError, match="watched"):
+        rc.CouplingTimes(point).mixing_time_bound()
+
+
+def test_perfect_samples_are_padded_with_nan():
+    options = {"graph": rc.graphs.torus, "p": 1, "q": 2, "samples": 8, "engine": "xla"}
+    data = rc.scan(0, rc.perfect_samples, shape=[4, 6], **options)
+    assert data.configuration.dtype == np.float32
+    np.testing.assert_array_equal(data.configuration.count("edge")[:, 0], data.num_edges)
+    assert (data.configuration.mean("edge") == 1).all()
+
+
+def test_arguments_go_where_they_are_named():
+    calls = []
+    graphs = {"graph": rc.graphs.random_regular, "degree": 3, "n": [10, 12]}
+    rc.scan(0, spy(calls), **graphs, model=rc.Potts, beta=[1, 2], q=3, fresh_graph=True, watch=[1])
+    assert [call["model"].graph.num_vertices for call in calls] == [10, 10, 12, 12]
+    assert calls[0]["model"].graph is calls[1]["model"].graph
+    assert calls[1]["model"].p == pytest.approx(1 - np.exp(-2))
+    assert calls[0].keys() == {"model", "fresh_graph", "watch"}
+    assert [call["fresh_graph"](jax.random.key(1)).num_edges for call in calls] == [15, 15, 18, 18]
+
+    data = rc.scan(0, spy(calls), graph=rc.graphs.torus, shape=[(2, 3), (4, 4)], p=0.5, q=2)
+    assert data["shape"].values.tolist() == ["2x3", "4x4"]
+    rc.scan(0, spy(calls), n=[10], lam=2.5, q=3)
+    assert calls[-1] == {"n": 10, "lam": 2.5, "q": 3}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"p": [0.5, 1.5]}, "p must lie"),
+        ({"p": []}, "at least one"),
+        ({"p": [0.5, 0.5]}, "repeats"),
+        ({"p": [0.5, 0.5 + 1e-15]}, "twelve digits"),
+        ({"p": 0.5, "shape": 4}, "needs an axis"),
+        ({"fresh_graph": True}, "takes a key"),
+    ],
+)
+def test_bad_grids_are_refused_before_any_work(changes, message):
+    calls = []
+    with pytest.raises(ValueError, match=message):
+        scan(job=spy(calls), **changes)
+    assert not calls
+
+
+def test_a_saved_scan_extends_and_loses_nothing(tmp_path):
+    out = tmp_path / "scan.nc"
+    saved = functools.partial(scan, shape=6, out=out)
+    xr.testing.assert_identical(saved(p=[0.5]), store.read(out)[0])
+    xr.testing.assert_identical(saved(), scan(shape=6))
+    before = out.read_bytes()
+    for changes, message in [
+        ({"key": 1}, "another key"),
+        ({"q": 2}, "points that this grid lacks"),
+        ({"p": [0.5]}, "points that this grid lacks"),
+        ({"p": [0.1, 0.5, 0.7], "scan": "systematic"}, "another scan"),
+        ({"pairs": 32}, "larger run"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            saved(**changes)
+    assert len(list(tmp_path.glob("scan.nc.points/*.nc"))) == 2
+    shutil.rmtree(tmp_path / "scan.nc.points")
+    with pytest.raises(ValueError, match="checkpoints are missing"):
+        saved(scan="systematic")
+    assert out.read_bytes() == before
+
+
+def test_an_interrupted_scan_keeps_its_points_and_resumes(tmp_path):
+    def stopping(key, model, **options):
+        if model.p == 0.7:
+            raise KeyboardInterrupt
+        return rc.coupling_times(key, model, **options)
+
+    out = tmp_path / "scan.nc"
+    with pytest.raises(rc.Interrupted, match="1 of 2 points") as stopped:
+        scan(job=stopping, shape=6, out=out)
+    partial, whole = stopped.value.partial, scan(shape=6)
+    assert partial is rc.last_partial()
+    xr.testing.assert_identical(store.read(out)[0], partial)
+    assert (partial.attrs["partial"], partial.done.values.tolist()) == (1, [True, False])
+    assert partial.mean_time[1].isnull()
+    assert repr(rc.CouplingTimes(partial.isel(p=0))) == repr(rc.CouplingTimes(whole.isel(p=0)))
+    xr.testing.assert_identical(scan(shape=6, out=out), whole)
