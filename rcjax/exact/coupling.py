@@ -1,0 +1,130 @@
+"""The law of the time at which the all-open and all-closed Glauber chains meet."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .. import _checks
+from ..model import RandomCluster
+from .elimination import green
+from .transitions import check_chain, heat_bath
+
+MAX_EDGES = 8
+STEPPED = 8192  # updates followed one by one; only slow modes outlive them
+SLOW_MODES = 40
+NEGLIGIBLE = 1e-17
+
+
+def coupling_time(model: RandomCluster) -> "CouplingLaw":
+    """Return the exact law of the times that `rc.coupling_times` samples, for up to 8 edges."""
+    check_chain(model, MAX_EDGES, "sample it with rc.coupling_times")
+    if model.q < 1:
+        raise ValueError(f"the coupling is monotone only for q ≥ 1, got q = {float(model.q):g}")
+    return CouplingLaw(*_pair_chain(model))
+
+
+class CouplingLaw:
+    """The law of a coupling time T, counted in updates. `coupling_time` returns it.
+
+    Attributes:
+        mean: the mean of T.
+        std: its standard deviation.
+    """
+
+    def __init__(self, moves: sparse.csr_array, disagreements: np.ndarray) -> None:
+        """Take the pair chain, sorted by the edges in disagreement. The last state is the start."""
+        self._moves = moves
+        ends = np.cumsum(np.bincount(disagreements))
+        self._levels = [slice(*span) for span in zip([0, *ends[:-1]], ends, strict=True)]
+        # An update changes the disagreements by at most one, so eliminate a level at a time.
+        self._greens: dict[int, np.ndarray] = {}
+        for k in range(len(ends) - 1, 0, -1):
+            within = self._block(k, k).toarray()
+            if k + 1 in self._greens:
+                within += self._block(k, k + 1) @ self._greens[k + 1] @ self._block(k + 1, k)
+            self._greens[k] = green(within, self._block(k, k - 1).sum(axis=1))
+        self._apart = (disagreements > 0).astype(np.float64)
+        means = self._total_until_met(self._apart)
+        self.mean = float(means[-1])
+        self.std = math.sqrt(max(0, self._total_until_met(2 * means - 1)[-1] - self.mean**2))
+
+    def cdf(self, t: Any) -> np.ndarray:
+        """Return P(T ≤ t) for a number or an array of numbers."""
+        steps = np.floor(_checks.real("t", t))
+        table, survival = self._first_steps
+        last = len(table) - 1
+        cdf = np.where(steps < 0, 0, table[np.clip(steps, 0, last).astype(int)])
+        if survival[-1] > NEGLIGIBLE and (steps > last).any():
+            weights, log_rates = self._slow_modes
+            beyond = np.maximum(steps - last, 0)[..., None]
+            cdf = cdf - (np.expm1(beyond * log_rates) @ weights).real
+        return np.clip(cdf, 0, 1)
+
+    def __repr__(self) -> str:
+        return f"CouplingLaw(mean={self.mean:.6g}, std={self.std:.6g})"
+
+    def _block(self, source: int, target: int) -> sparse.csr_array:
+        return self._moves[self._levels[source], self._levels[target]]
+
+    def _total_until_met(self, cost: np.ndarray) -> np.ndarray:
+        """Return, from each state, the expected sum of the costs of the states before meeting."""
+        total = np.zeros(len(cost))
+        for k, visits in self._greens.items():
+            level = self._levels[k]
+            total[level] = visits @ (cost[level] + self._moves[level] @ total)
+        for k, visits in reversed(self._greens.items()):
+            total[self._levels[k]] += visits @ (self._block(k, k - 1) @ total[self._levels[k - 1]])
+        return total
+
+    @functools.cached_property
+    def _first_steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first values of the CDF, and each state's chance of being apart after them."""
+        chances = np.column_stack([1 - self._apart, self._apart])
+        table = [chances[-1, 0]]
+        while len(table) <= STEPPED and chances[-1, 1] > NEGLIGIBLE:
+            chances = self._moves @ chances
+            table.append(chances[-1, 0])
+        return np.array(table), chances[:, 1]
+
+    @functools.cached_property
+    def _slow_modes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tail as a sum of geometric terms, by Arnoldi's method on the Green function."""
+        survival = self._first_steps[1]
+        basis = survival[None] / np.linalg.norm(survival)
+        images = np.empty((0, len(survival)))
+        while len(images) < len(basis):
+            images = np.vstack([images, self._total_until_met(basis[-1])])
+            fresh = images[-1] - basis @ images[-1] @ basis
+            fresh -= basis @ fresh @ basis
+            length = np.linalg.norm(fresh)
+            if len(basis) < SLOW_MODES and length > 1e-12 * np.linalg.norm(images[-1]):
+                basis = np.vstack([basis, fresh / length])
+        lifetimes, modes = np.linalg.eig(basis @ images.T)
+        weights = basis[:, -1] @ modes * np.linalg.solve(modes, basis @ survival)
+        slow = lifetimes.real > 2
+        rates = 1 / lifetimes[slow]
+        # NumPy's complex log1p loses small arguments.
+        decay = np.log1p(np.abs(rates) ** 2 - 2 * rates.real) / 2
+        return weights[slow], decay + 1j * np.angle(1 - rates)
+
+
+def _pair_chain(model: RandomCluster) -> tuple[sparse.csr_array, np.ndarray]:
+    closes, opens = heat_bath(model)
+    size, m = opens.shape
+    lower, upper = np.nonzero(np.arange(size)[:, None] & ~np.arange(size) == 0)
+    order = np.argsort(np.bitwise_count(lower ^ upper), kind="stable")
+    lower, upper = lower[order], upper[order]
+    number = np.zeros((size, size), np.int32)
+    number[lower, upper] = np.arange(len(order))
+    low, high, bits = lower[:, None], upper[:, None], 1 << np.arange(m)
+    targets = [(low & ~bits, high & ~bits), (low | bits, high | bits), (low & ~bits, high | bits)]
+    split = opens[upper] * closes[lower] - opens[lower] * closes[upper]
+    chances = np.hstack([closes[upper], opens[lower], split]) / max(m, 1)
+    columns = np.hstack([number[target] for target in targets])
+    rows = np.repeat(np.arange(len(order)), 3 * m)
+    moves = sparse.csr_array((chances.ravel(), (rows, columns.ravel())), shape=(len(order),) * 2)
+    moves.eliminate_zeros()
+    return moves, np.bitwise_count(lower ^ upper)
