@@ -17,7 +17,7 @@ class Chain(Protocol):
     """One Markov chain, as a pytree with pure methods. Every call gets a fresh key."""
 
     def start(self, key: jax.Array, which: jax.Array) -> Any:
-        """Return the first state, a pytree of plain arrays. `which` is a traced index of a start."""
+        """Return the first state, a pytree of plain arrays. `which` indexes the starts."""
 
     def sweep(self, key: jax.Array, state: Any) -> Any:
         """Return the state at the next draw, with the same shapes and dtypes."""

@@ -1,0 +1,49 @@
+"""Chayes–Machta dynamics."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import _checks, _random
+from .._checks import Array
+from .._pytree import pytree
+from ..model import RandomCluster
+from .edwards_sokal import ClusterState, Percolation, at_ends, coins
+
+
+@pytree
+class ChayesMachta(Percolation):
+    """Chayes–Machta dynamics, for any real q ≥ 1.
+
+    A step gives each cluster each active colour with probability 1/q, and otherwise none. Edges
+    within one active colour are then open with probability p, and all others stay as they are. The
+    state has the fields `configuration` and `labels`.
+
+    Args:
+        model: the model. Its graph, p and q may be traced.
+        active: the number of active colours, at most q. More of them mix faster, and all q of them
+            make Swendsen–Wang dynamics.
+        engine: "auto", "compiled" or "xla". The attribute `engine` says which one runs.
+    """
+
+    q: Array
+    active: np.float64
+
+    def __init__(self, model: RandomCluster, *, active: int = 1, engine: str = "auto") -> None:
+        super().__init__(model, engine)
+        self.active = np.float64(_checks.integer("active", active, 1, 2**31 - 1))
+        shown = "" if _checks.is_traced(model.q) else f", got q = {float(model.q):.15g}"
+        remedy = "the dynamics glauber takes any q" if active == 1 else "lower active"
+        self.q = model.q * _checks.require(
+            model.q >= self.active,
+            f"Chayes–Machta dynamics with active={active} needs q ≥ {active}{shown}: {remedy}",
+        )
+
+    @jax.jit
+    def step(self, key: _random.Key, state: ClusterState) -> ClusterState:
+        """Choose the active clusters and redraw their edges. Each step needs a fresh key."""
+        colour_key, edge_key = jax.random.split(_random.as_key(key))
+        lots = _random.uniform(_random.bits(colour_key, state.labels.astype(jnp.uint32))) * self.q
+        tail, head = at_ends(jnp.where(lots < self.active, lots, -1).astype(jnp.int32), self.edges)
+        fresh = coins(edge_key, self.p, len(self.edges))
+        return self.labelled(jnp.where((tail == head) & (tail >= 0), fresh, state.configuration))

@@ -1,0 +1,125 @@
+"""What is measured on a configuration."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import _checks
+from .._checks import Array
+from .._pytree import pytree, static
+from ..engines.census import take_census
+from ..graph import FREE, Graph
+from ..model import RandomCluster
+from . import heat_bath
+from .edwards_sokal import ClusterState, Percolation
+
+SPIN_OBSERVABLES = ("largest_class", "magnetisation")
+
+
+class Snapshot(NamedTuple):
+    """What a function given to `rc.sample` sees of one chain."""
+
+    configuration: jax.Array  # bool per edge: whether it is open
+    labels: jax.Array  # int32 per vertex: the least vertex of its cluster
+    sizes: jax.Array  # int32 per vertex: the size of the cluster with that label, else 0
+    colours: Any  # int32 per vertex, or None if the dynamics has no colours
+
+
+@pytree
+class Observer:
+    """Measures the standard observables."""
+
+    anchors: Array  # a vertex of each wired class
+    wired: Array  # how many vertices are wired
+    q: Array
+    engine: str = static()
+    palette: int = static()
+
+    def __init__(self, model: RandomCluster, engine: str, palette: int = 1) -> None:
+        graph = model.graph
+        self.wired = (graph.wiring != FREE).sum()
+        if _checks.is_traced(graph.wiring):
+            # A free vertex stands in for the boundary only if nothing is wired.
+            wired = graph.wiring != FREE
+            self.anchors = jnp.where(wired, jnp.arange(len(wired)), wired.argmax()).astype(np.int32)
+        else:
+            self.anchors = np.unique(np.asarray(graph.representatives)[graph.wiring != FREE])
+        self.q, self.engine, self.palette = model.q, engine, palette
+
+    def measure(self, state: ClusterState) -> tuple[dict[str, jax.Array], Snapshot]:
+        """Return the observables by name, and the state with its cluster sizes."""
+        is_open, labels, colours = state
+        n, spins = len(labels), np.zeros(0, np.int32) if colours is None else colours
+        census = take_census(is_open, labels, self.anchors, spins, self.palette, self.engine)
+        values = {
+            "open_edges": census.open_edges,
+            "clusters": census.clusters,
+            "largest_cluster": census.largest_cluster,
+            "second_moment": census.squares / n,
+            "fourth_moment": census.fourth_powers / n,
+        }
+        if len(self.anchors):
+            values["boundary_connected"] = (census.anchored - self.wired) * (self.wired > 0)
+        if colours is not None:
+            excess = (self.q * census.largest_class - n) / (n * (self.q - 1))
+            values["largest_class"] = census.largest_class
+            values["magnetisation"] = jnp.where(self.q > 1, excess, 1)
+        return values, Snapshot(is_open, labels, census.sizes, colours)
+
+
+def cluster_labels(graph: Graph, configuration: Any, *, engine: str = "auto") -> jax.Array:
+    """Return, for each vertex, the least vertex of its cluster after wiring, as int32.
+
+    Args:
+        graph: the graph and its boundary. It may be traced.
+        configuration: "open", "closed", or one truth value per edge along the last axis.
+        engine: "auto", "compiled" or "xla". All give the same bits.
+    """
+    percolation = Percolation(RandomCluster(graph, 0, 1), engine)
+    return _each(_labels, percolation, _configurations(graph, configuration))
+
+
+def observe(graph: Graph, configuration: Any, *, engine: str = "auto") -> dict[str, jax.Array]:
+    """Return the cluster observables that `rc.sample` records, by name.
+
+    Args:
+        graph: the graph and its boundary. It may be traced.
+        configuration: "open", "closed", or one truth value per edge along the last axis.
+        engine: "auto", "compiled" or "xla". All give the same bits.
+    """
+    model = RandomCluster(graph, 0, 1)
+    percolation = Percolation(model, engine)
+    tools = percolation, Observer(model, percolation.engine)
+    return _each(_values, tools, _configurations(graph, configuration))
+
+
+def _configurations(graph: Graph, given: Any) -> Array:
+    """Check one configuration, or an array of them."""
+    if not isinstance(given, str):
+        given = _checks.array_module(given).asarray(given)
+        if given.shape[-1:] == (graph.num_edges,):
+            flat = heat_bath.configuration("configuration", given.ravel(), given.size)
+            return flat.reshape(given.shape)
+    return heat_bath.configuration("configuration", given, graph.num_edges)
+
+
+def _labels(percolation: Percolation, is_open: jax.Array) -> jax.Array:
+    return percolation.labelled(is_open).labels
+
+
+def _values(tools: tuple[Percolation, Observer], is_open: jax.Array) -> dict[str, jax.Array]:
+    return tools[1].measure(tools[0].labelled(is_open))[0]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _each(function: Callable[[Any, jax.Array], Any], tools: Any, is_open: jax.Array) -> Any:
+    """Apply the function to each configuration, a few at a time so that memory stays bounded."""
+    *leading, m = is_open.shape
+    rows = is_open.reshape(np.prod(leading, dtype=int), m)
+    batch = min(max(2**22 // (m + 1), 2), max(len(rows), 1))
+    results = jax.lax.map(functools.partial(function, tools), rows, batch_size=batch)
+    return jax.tree.map(lambda leaf: leaf.reshape((*leading, *leaf.shape[1:])), results)

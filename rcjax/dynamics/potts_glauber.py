@@ -1,0 +1,94 @@
+"""Heat-bath Glauber dynamics for the Potts model."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import _checks, _random
+from .._checks import Array
+from .._pytree import pytree, static
+from ..engines.spins import DIGIT_BITS, MAX_COLOURS, RADIX, Pulls, recolour
+from ..model import RandomCluster
+from .edwards_sokal import Percolation, checked_colours, number_of_colours
+
+_PULL_BITS = 56  # all the strengths of unequal edges add up to about 2 to this power
+_LEAST_PALETTE = 512
+
+
+@pytree
+class PottsGlauber:
+    """Heat-bath Glauber dynamics on colourings, for a whole number q up to 65,536.
+
+    An update picks a uniform vertex and redraws its colour given all the others. A step is as many
+    updates as there are vertices. Vertices that must agree, because they are wired or joined by
+    edges with p = 1, count as one and are redrawn as often as one. The state is the colours: int32,
+    one per vertex.
+
+    Args:
+        model: the model, such as `rc.Potts(graph, beta, q)`. Its graph, p and q may be traced.
+        engine: "auto", "compiled" or "xla". The attribute `engine` says which one runs.
+    """
+
+    sites: Array  # for each vertex, the least one that it must agree with
+    pulls: Pulls
+    engine: str = static()
+
+    def __init__(self, model: RandomCluster, *, engine: str = "auto") -> None:
+        percolation, xp = Percolation(model, engine), _checks.array_module(model)
+        q = number_of_colours(model, MAX_COLOURS)
+        rigid = xp.broadcast_to(model.p == 1, model.graph.num_edges)
+        sites = percolation.representatives
+        if xp is jnp or rigid.any():
+            sites = percolation.labelled(rigid).labels
+        self.sites, self.engine = sites, percolation.engine
+        self.pulls = _pulls(model, sites, q, self.engine)
+
+    def init(self, start: Any = 0) -> jax.Array:
+        """Start from one colour for all, or one per vertex, as `rc.colour_clusters` gives."""
+        if not np.ndim(start):
+            start = _checks.array_module(start).full(len(self.sites), start)
+        return jnp.asarray(checked_colours(self.pulls.q, self.sites, start))
+
+    @jax.jit
+    def step(self, key: _random.Key, colours: jax.Array) -> jax.Array:
+        """Apply one sweep of updates. Each step needs a fresh key."""
+        n = len(self.sites)
+        positions = 2 * jnp.arange(n, dtype=jnp.uint32)
+        key = _random.as_key(key)
+        vertices, _ = _random.below(_random.bits(key, positions), n)
+        uniforms = _random.uniform(_random.bits(key, positions + 1))
+        # A vertex that another stands for has no arcs: its own updates are overwritten here.
+        colours = recolour(self.pulls, self.engine, colours, vertices, uniforms)
+        return colours.at[self.sites.astype(jnp.uint32)].get(mode="promise_in_bounds")
+
+
+def palette_for(q: Array) -> int:
+    """Return the size of a table with room for q colours, which many values of q share."""
+    if _checks.is_traced(q):
+        return MAX_COLOURS
+    return max(1 << (int(q) - 1).bit_length(), _LEAST_PALETTE)
+
+
+def _pulls(model: RandomCluster, sites: Array, q: Array, engine: str) -> Pulls:
+    xp, n = _checks.array_module(model, sites), len(sites)
+    ends = xp.asarray(sites)[model.graph.edges]
+    beta = -xp.log1p(-xp.where(model.p < 1, model.p, 0))
+    if beta.ndim:
+        unit, digits = xp.maximum(beta.sum(), 1) / 2.0**_PULL_BITS, _PULL_BITS // DIGIT_BITS + 1
+        strengths = xp.round(beta / unit).astype(np.int64)
+    else:
+        unit, digits, strengths = beta, 32 // DIGIT_BITS, xp.ones(len(ends), np.int64)
+    powers = xp.exp(-unit * np.outer(float(RADIX) ** np.arange(digits), np.arange(RADIX)))
+
+    # Loops pull nowhere, so they go behind the last vertex's arcs, with one more as padding.
+    ends = xp.pad(ends, ((0, 1), (0, 0)))
+    near = xp.where(ends[:, :1] == ends[:, 1:], n, ends).ravel()
+    order = xp.argsort(near, stable=True)
+    first = xp.searchsorted(near[order], xp.arange(n + 1)).astype(np.int32)
+    degree_bound = 0
+    if engine == "xla":
+        degree_bound = len(ends) if xp is jnp else 1 << int(np.diff(first).max()).bit_length()
+    far_ends, strengths = ends.ravel()[order ^ 1], xp.pad(strengths, (0, 1))[order // 2]
+    return Pulls(first, far_ends, strengths, powers, q, palette_for(q), degree_bound)

@@ -1,0 +1,45 @@
+"""Swendsen–Wang dynamics."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from .. import _random
+from .._checks import Array
+from .._pytree import pytree
+from ..model import RandomCluster
+from .edwards_sokal import ClusterState, Percolation, colour, number_of_colours, percolate
+
+
+@pytree
+class SwendsenWang(Percolation):
+    """Swendsen–Wang dynamics, for a whole number q.
+
+    A step gives every cluster a uniform colour, then opens each edge whose ends agree with
+    probability p. The state has the fields `configuration`, `labels` and `colours`. At equilibrium
+    the first is a random-cluster sample, the last a Potts sample, and their joint law is that of
+    Edwards and Sokal.
+
+    Args:
+        model: the model. Its graph, p and q may be traced.
+        engine: "auto", "compiled" or "xla". The attribute `engine` says which one runs.
+    """
+
+    q: Array
+
+    def __init__(self, model: RandomCluster, *, engine: str = "auto") -> None:
+        super().__init__(model, engine)
+        self.q = number_of_colours(model)
+
+    def init(self, start: Any = "closed") -> ClusterState:
+        """Start from "open", "closed", or one truth value per edge. All colours are 0 at first."""
+        state = super().init(start)
+        return state._replace(colours=jnp.zeros_like(state.labels))
+
+    @jax.jit
+    def step(self, key: _random.Key, state: ClusterState) -> ClusterState:
+        """Recolour the clusters and redraw the edges. Each step needs a fresh key."""
+        colour_key, edge_key = jax.random.split(_random.as_key(key))
+        colours = colour(colour_key, state.labels, self.q)
+        return self.labelled(percolate(edge_key, self.edges, self.p, colours), colours)
