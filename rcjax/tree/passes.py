@@ -90,8 +90,11 @@ def upward(forest: Forest, p: jax.Array, q: jax.Array) -> Upward:
 
 
 def _descend(inputs: list[jax.Array], own: Any) -> jax.Array:
-    beside, p, q = own
-    return Message.unpack(inputs[0]).merge(Message.unpack(beside)).across(p, q)[0].pack()
+    beside, is_last, p, q = own
+    handed, beside = Message.unpack(inputs[0]), Message.unpack(beside)
+    from_parent = handed.merge(beside).across(p, q)[0]
+    from_sibling = handed.merge(beside.across(p, q)[0])
+    return jnp.where(is_last, from_parent.pack(), from_sibling.pack())
 
 
 def downward(
@@ -104,9 +107,10 @@ def downward(
     """
     # A last child gets what lies above its parent, and each sibling adds its branch and hands on.
     is_last = forest.above == forest.parent
-    branch = below.subtree.across(p, q)[0].pack()
-    beside = jnp.where(is_last, below.before.pack()[forest.above], branch[forest.above])
+    beside = jnp.where(
+        is_last, below.before.pack()[forest.above], below.subtree.pack()[forest.above]
+    )
     beside = jnp.where(forest.is_root, at_roots, beside)
-    crossed = jnp.where(is_last & ~forest.is_root, p[forest.above], 1.0)
-    packed = sweep(_descend, forest.downwards, (beside, crossed, q))
+    crossed = jnp.where(forest.is_root, 1.0, p[forest.above])
+    packed = sweep(_descend, forest.downwards, (beside, is_last, crossed, q))
     return Message.unpack(packed[:-1]).merge(below.before)
