@@ -6,6 +6,8 @@ if joined to the vertex being served, so the busy periods are the clusters of G(
 numbered in order of arrival, class after class, and a cluster is known by its first vertex.
 """
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -16,53 +18,66 @@ from .._checks import Array
 _FEW = 4  # up to this many classes or labels, comparing with each beats a scatter
 
 
-def delays(key: jax.Array, n: int, p: Array) -> jax.Array:
-    """Draw n exponential times, each of which ends within one service with probability p."""
-    return jnp.log(_random.uniform(_random.bits(key, jnp.arange(n)))) * (1 / jnp.log1p(-p))
+class Percolation(NamedTuple):
+    """The clusters of one percolation. Under `jit`, a field that is not used is not computed."""
+
+    totals: jax.Array  # int32: the vertices under each label; a cluster has its first vertex's
+    sizes: jax.Array  # int32: each cluster's size at its last vertex, and 0 elsewhere
+    untested: jax.Array  # float64: the pairs that may hold an edge beyond the spanning forest
 
 
-def waiting_times(delays: jax.Array, counts: jax.Array) -> jax.Array:
-    """Return how long each vertex waits for service, in classes whose counts add up to n."""
+def percolate(
+    key: jax.Array, n: int, p: Array, counts: jax.Array, num_labels: int = 1
+) -> Percolation:
+    """Percolate within classes whose counts add up to n, and label each cluster uniformly."""
+    noise = _random.bits(key, jnp.arange(n))
+    delays = jnp.log(_random.uniform(noise)) * -jnp.abs(1 / jnp.log1p(-p))
+    return _serve(delays, counts.astype(jnp.int32), draw_labels(key, n, num_labels), num_labels)
+
+
+def draw_labels(key: jax.Array, n: int, num_labels: int) -> jax.Array:
+    """Return the uniform label that `percolate` gives each vertex under this key."""
+    return _random.below(_random.bits(key, n + jnp.arange(n)), num_labels)[0].astype(jnp.int32)
+
+
+def _serve(delays: jax.Array, counts: jax.Array, labels: jax.Array, num_labels: int) -> Percolation:
+    """Run the queue. A vertex comes its delay, over the number still away, after the one before."""
     vertex = jnp.arange(len(delays), dtype=jnp.int32)
-    ends = jnp.cumsum(counts).astype(jnp.int32)
-    starts = ends - counts.astype(jnp.int32)
-    if len(counts) <= _FEW:
-        end, first = jnp.zeros_like(vertex), jnp.zeros_like(vertex, bool)
-        for c in range(len(counts)):
-            end, first = jnp.where(vertex >= starts[c], ends[c], end), first | (vertex == starts[c])
-    else:
-        marks = jnp.zeros_like(vertex).at[starts].max(ends, mode="drop")
-        end, first = lax.cummax(marks), marks > 0
-    idle = counts.max() + 1.0  # a pause that empties any queue
-    pause = jnp.where(first, idle, jnp.minimum(jnp.abs(delays) / (end - vertex), idle))
+    end, opens_class = _classes(vertex, counts)
+    idle = counts.max().astype(jnp.float64) + 1  # a pause that empties any queue
+    pause = jnp.where(opens_class, idle, jnp.minimum(delays / (end - vertex), idle))
     walk = jnp.cumsum(pause - 1)
-    return lax.cummax(walk) - walk
+    waits = lax.cummax(walk) - walk
+    first = lax.cummax(jnp.where(waits == 0, vertex, 0))
+    return Percolation(
+        add_up(jnp.ones_like(first), labels.at[first].get(mode="promise_in_bounds"), num_labels),
+        jnp.where(jnp.append(first[1:] > vertex[:-1], True), vertex - first + 1, 0),
+        jnp.floor(waits).sum(),  # a vertex may have an edge to each whose service it sits through
+    )
 
 
-def totals_by_label(waits: jax.Array, labels: jax.Array, size: int) -> jax.Array:
-    """Count the vertices under each label in range(size); a cluster has its first vertex's."""
-    first = lax.cummax(jnp.where(waits == 0, jnp.arange(len(waits), dtype=jnp.int32), 0))
-    return add_up(jnp.ones_like(first), labels.at[first].get(mode="promise_in_bounds"), size)
+def _classes(vertex: jax.Array, counts: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return where each vertex's class ends, and whether the vertex is its first."""
+    ends = jnp.cumsum(counts, dtype=jnp.int32)
+    starts = ends - counts
+    if len(counts) > _FEW:
+        marks = jnp.zeros_like(vertex).at[starts].max(ends, mode="drop")
+        return lax.cummax(marks), marks > 0
+    end, is_first = jnp.zeros_like(vertex), jnp.zeros_like(vertex, bool)
+    for start, stop in zip(starts, ends, strict=True):
+        end, is_first = jnp.where(vertex >= start, stop, end), is_first | (vertex == start)
+    return end, is_first
 
 
-def percolate(delays: jax.Array, counts: jax.Array, labels: jax.Array, size: int) -> jax.Array:
-    """Percolate within each class and return `totals_by_label`: the whole pass of a step."""
-    return totals_by_label(waiting_times(delays, counts), labels, size)
+def add_up(weights: jax.Array, labels: jax.Array, num_labels: int) -> jax.Array:
+    """Sum int32 weights by label. Labels from `num_labels` on are left out."""
+    if num_labels > _FEW:
+        return jnp.zeros(num_labels, jnp.int32).at[labels].add(weights, mode="drop")
+    parts = (jnp.where(labels == label, weights, 0) for label in range(num_labels))
+    return jnp.stack([part.sum(dtype=jnp.int32) for part in parts])
 
 
-def add_up(weights: jax.Array, labels: jax.Array, size: int) -> jax.Array:
-    """Sum int32 weights by label. Labels from `size` on are left out."""
-    if size <= _FEW:
-        sums = [jnp.where(labels == c, weights, 0).sum(dtype=jnp.int32) for c in range(size)]
-        return jnp.stack(sums)
-    return jnp.zeros(size, jnp.int32).at[labels].add(weights, mode="drop")
-
-
-def count_edges(key: jax.Array, waits: jax.Array, p: Array) -> jax.Array:
-    """Draw the number of open edges, jointly with the clusters that the waiting times give.
-
-    Whoever waits has an edge to the vertex being served on arrival, and has one with probability p
-    to each vertex whose whole service it sits through.
-    """
-    surplus = jax.random.binomial(key, jnp.floor(waits).sum(), p, dtype=jnp.float64)
-    return (waits > 0).sum(dtype=jnp.int64) + surplus.astype(jnp.int64)
+def count_edges(key: jax.Array, clusters: Percolation, p: Array) -> jax.Array:
+    """Draw the number of open edges, jointly with the clusters."""
+    surplus = jax.random.binomial(key, clusters.untested, p, dtype=jnp.float64)
+    return (clusters.sizes == 0).sum(dtype=jnp.int64) + surplus.astype(jnp.int64)
