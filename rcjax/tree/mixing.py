@@ -1,0 +1,230 @@
+"""Weak spatial mixing on the d-ary tree, by populations of messages.
+
+A θ-wired boundary wires each leaf independently with chance θ, so the messages of one level are
+independent and have one law. A population stands for that law: each member of the next level takes
+d members at random as its children. Independent populations give the errors.
+"""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .. import _checks, _random
+from .._random import Key, as_key
+from ._elementwise import checked
+from .recursion import decay, log_phi
+from .solutions import decay_rate, fixed_points
+
+POPULATIONS = 16
+MAX_SAMPLES = 2**28
+MAX_DEGREE = 10_000
+_LEAST_OF_EACH_KIND = 32  # of leaf, wired or free, to be expected in one population
+_MAX_LEVELS = 1000
+
+
+class SpatialMixing(NamedTuple):
+    """How fast the root forgets the difference between a wired and a θ-wired boundary.
+
+    Attributes:
+        heights: 0, 1, …, height.
+        log_gap: the logarithm of the gap at each height. The gap is the mean, over boundaries, of
+            the amount by which the root's connection probability falls short of the wired one.
+        log_gap_error: its standard error, which is the relative error of the gap.
+        rate: the factor per level, fitted to the last quarter of the heights.
+        rate_error: the standard error of the rate, plus an allowance for the drift that is left in
+            the level-by-level rates. It is ∞ if the gap fell by under 10% over those heights.
+        decay_rate: β*, the predicted rate.
+    """
+
+    heights: np.ndarray
+    log_gap: np.ndarray
+    log_gap_error: np.ndarray
+    rate: float
+    rate_error: float
+    decay_rate: float
+
+    @property
+    def gap(self) -> np.ndarray:
+        """The gap at each height."""
+        return np.exp(self.log_gap)
+
+    def __str__(self) -> str:
+        return (
+            f"gap {self.gap[-1]:.3g} at height {self.heights[-1]}, "
+            f"rate {self.rate:.12g} ± {self.rate_error:.2g}, β* = {self.decay_rate:.12g}"
+        )
+
+
+class LeastTheta(NamedTuple):
+    """The least θ from which the messages reach y*, with its sampling error and resolution."""
+
+    theta: float
+    error: float
+
+
+def spatial_mixing(
+    key: Key, p: float, q: float, degree: int, theta: float, height: int = 60, samples: int = 2**16
+) -> SpatialMixing:
+    """Measure the gap between the wired and θ-wired boundaries against height, and fit its rate.
+
+    Args:
+        key: a JAX key or an integer seed.
+        p: in (0, 1).
+        q: the cluster weight.
+        degree: the vertex degree; every vertex, the root too, has degree − 1 children.
+        theta: the chance that a leaf is wired, in [0, 1).
+        height: the greatest height, at least 8.
+        samples: the number of messages, shared among 16 populations.
+    """
+    p, q, degree = _parameters(p, q, degree)
+    theta, size = _one("theta", _checks.real("theta", theta, 0, 1)), _population_size(samples)
+    height = _checks.integer("height", height, 8, 100_000)
+    if p in (0, 1) or theta == 1:
+        raise ValueError("there is no rate to fit at p = 0, p = 1 or theta = 1: move it inside")
+    rarer = min(theta, 1 - theta)
+    if 0 < rarer * size < _LEAST_OF_EACH_KIND:
+        needed = POPULATIONS * math.ceil(min(_LEAST_OF_EACH_KIND / rarer, 1e18))
+        raise ValueError(f"theta = {theta} needs samples ≥ {needed:,}, to hold both kinds of leaf")
+
+    log_gaps = np.asarray(_log_gaps(as_key(key), p, q, degree, theta, height, size))
+    log_gap = np.logaddexp.reduce(log_gaps) - math.log(POPULATIONS)
+    window = np.arange(height - max(height // 4, 3), height + 1)
+    slopes = np.polyfit(window, log_gaps[:, window].T, 1)[0]
+    # The transient dies at least as fast as the gap, so the drift still to come is a geometric
+    # series that starts from the drift seen in the window.
+    fall = -np.expm1(log_gap[-1] - log_gap[window[0]])
+    drift = 2 * np.ptp(np.diff(log_gap[window])) / fall if fall > 0.1 else math.inf
+    rounding = 4 * np.finfo(float).eps * abs(log_gap[-1])
+    rate = math.exp(slopes.mean())
+    return SpatialMixing(
+        heights=np.arange(height + 1),
+        log_gap=log_gap,
+        log_gap_error=_standard_error(np.exp(log_gaps - log_gap)),
+        rate=rate,
+        rate_error=float(rate * (_standard_error(slopes) + drift + rounding)),
+        decay_rate=float(decay_rate(p, q, degree)),
+    )
+
+
+def least_theta(key: Key, p: float, q: float, degree: int, samples: int = 2**16) -> LeastTheta:
+    """Find the least θ for which a θ-wired boundary still leads to y*, and not to 1.
+
+    It is positive only for p_u ≤ p < p_s. Elsewhere every θ > 0 leads to y*, and the result is 0.
+    `samples` messages are shared among 16 populations, each of which resolves θ to 16/samples.
+    """
+    key, size = as_key(key), _population_size(samples)
+    p, q, degree = _parameters(p, q, degree)
+    points = jax.device_get(fixed_points(p, q, degree))
+    if not (points.stable[0] and points.exists[2]):
+        return LeastTheta(0.0, 0.0)
+    watershed = points.log_values[1 if points.exists[1] else 2]
+    thetas = (np.asarray(_least_wired(key, p, q, degree, watershed, size)) - 0.5) / size
+    return LeastTheta(float(thetas.mean()), math.hypot(_standard_error(thetas), 0.5 / size))
+
+
+def _one(name: str, value: _checks.Array) -> float:
+    if value.shape or _checks.is_traced(value):
+        raise ValueError(f"{name} must be one plain number: loop over several values")
+    return float(value)
+
+
+def _parameters(p: Any, q: Any, degree: Any) -> tuple[float, float, int]:
+    whole = _checks.integer("degree", degree, 3, MAX_DEGREE)
+    return _one("p", checked("p", p)), _one("q", checked("q", q)), whole
+
+
+def _population_size(samples: int) -> int:
+    return _checks.integer("samples", samples, 16 * POPULATIONS, MAX_SAMPLES) // POPULATIONS
+
+
+def _standard_error(values: np.ndarray) -> Any:
+    return values.std(axis=0, ddof=1) / math.sqrt(len(values))
+
+
+def _sum_over_children(key: jax.Array, terms: jax.Array, degree: int) -> jax.Array:
+    """Give each member d random members as children, and add up their rows of `terms`."""
+    size = len(terms)
+
+    def add_child(child: int, total: jax.Array) -> jax.Array:
+        positions = child * size + jnp.arange(size, dtype=jnp.int64)
+        return total + terms[_random.below(_random.bits(key, positions), size)[0]]
+
+    return jax.lax.fori_loop(0, degree - 1, add_child, jnp.zeros_like(terms))
+
+
+@partial(jax.jit, static_argnames=("height", "size"))
+def _log_gaps(
+    key: jax.Array, p: float, q: float, degree: int, theta: float, height: int, size: int
+) -> jax.Array:
+    """The log of the mean gap, for each population and height.
+
+    Beside its message y, a member carries log(y_wired/y) as e^scale · shortfall. No difference of
+    nearly equal messages is ever taken, and the common scale keeps the shortfall from underflowing.
+    """
+    k = p + q * (1 - p)
+
+    def level(state: tuple, key: jax.Array) -> tuple[tuple, jax.Array]:
+        log_wired, log_y, scale, shortfall = state
+        wired, own = decay(log_wired), decay(log_y)
+        # (1 − y/y_wired) / e^scale; a free leaf has y/y_wired = 0.
+        deficit = jnp.where(
+            jnp.isinf(shortfall), 1, shortfall * decay(jnp.exp(scale) * shortfall).mean
+        )
+        # 1/y is the largest factor that can underflow, so its greatest value joins the scale.
+        least = log_y.min()
+        deficit *= jnp.exp(least - log_y)
+        scale -= least
+        gap = deficit / (own.lost + q * own.left)
+        log_gap = scale + jnp.log(gap.mean() * q / (wired.lost + q * wired.left))
+
+        growth = deficit / (own.lost + k * own.left)  # Φ(y_wired)/Φ(y) − 1, up to a common factor
+        largest = growth.max()
+        scale += (
+            jnp.log(largest) + jnp.log(p) + jnp.log(k / ((1 - p) * wired.lost + k * wired.left))
+        )
+        growth /= largest
+        unscaled = jnp.maximum(jnp.exp(scale) * growth, 1e-100)
+        terms = jnp.stack([log_phi(log_y, p, q), growth * (jnp.log1p(unscaled) / unscaled)], axis=1)
+        log_y, shortfall = _sum_over_children(key, terms, degree).T
+        return ((degree - 1) * log_phi(log_wired, p, q), log_y, scale, shortfall), log_gap
+
+    def population(key: jax.Array) -> jax.Array:
+        keys = jax.random.split(key, height + 2)
+        wired = jax.random.bernoulli(keys[0], theta, (size,))
+        leaves = (jnp.inf, jnp.where(wired, jnp.inf, 0), 0.0, jnp.where(wired, 0, jnp.inf))
+        return jax.lax.scan(level, leaves, keys[1:])[1]
+
+    return jax.lax.map(population, jax.random.split(key, POPULATIONS))
+
+
+@partial(jax.jit, static_argnames="size")
+def _least_wired(
+    key: jax.Array, p: float, q: float, degree: int, watershed: float, size: int
+) -> jax.Array:
+    """For each population, the least number of wired leaves from which it reaches y*."""
+
+    def undecided(state: tuple) -> jax.Array:
+        # Φ is increasing, so a population that lies on one side of a fixed point stays there.
+        level, log_y = state
+        return (log_y.min() < watershed) & (log_y.max() > watershed) & (level < _MAX_LEVELS)
+
+    def population(key: jax.Array) -> jax.Array:
+        def climb(state: tuple) -> tuple:
+            level, log_y = state
+            terms = log_phi(log_y, p, q)
+            return level + 1, _sum_over_children(jax.random.fold_in(key, level), terms, degree)
+
+        def halve(_: int, bracket: tuple) -> tuple:
+            few, enough = bracket
+            middle = (few + enough) // 2
+            leaves = jnp.where(jnp.arange(size) < middle, jnp.inf, 0)
+            reaches = jax.lax.while_loop(undecided, climb, (0, leaves))[1].mean() > watershed
+            return jnp.where(reaches, few, middle), jnp.where(reaches, middle, enough)
+
+        return jax.lax.fori_loop(0, (size - 1).bit_length(), halve, (0, size))[1]
+
+    return jax.lax.map(population, jax.random.split(key, POPULATIONS))
