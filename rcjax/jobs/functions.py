@@ -41,9 +41,10 @@ def traced(name: str, function: Callable[[Snapshot], Any], shapes: Snapshot) -> 
         program, value = jax.make_jaxpr(lambda state: function(state), return_shape=True)(shapes)
     except (TypeError, AttributeError, IndexError) as error:
         colours = "None for this dynamics" if shapes.colours is None else "one per vertex"
+        cause = str(error).partition("\n")[0]
         raise TypeError(
             f"the observable {name} must be a JAX function of a snapshot, with the fields "
-            f"configuration, labels, sizes and colours ({colours}): {str(error).partition(chr(10))[0]}"
+            f"configuration, labels, sizes and colours ({colours}): {cause}"
         ) from error
     if getattr(getattr(value, "dtype", None), "kind", "O") not in "biuf":
         raise TypeError(f"the observable {name} must return one real number or array, got {value}")
