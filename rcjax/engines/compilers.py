@@ -67,6 +67,8 @@ def _entry(template: str, kernel: Kernel, arity: int, jit: Any, **names: Any) ->
         rows=", ".join(f"table{k}[rows[i, {k}]]" for k in range(arity)),
     )
     scope = {"__name__": kernel.__module__, "kernel": rebind(kernel), **names}
+    # The compilers want a source file, so the entry borrows the kernel's place in its own.
+    source = "\n" * (kernel.__code__.co_firstlineno - 1) + source.lstrip()
     exec(compile(source, inspect.getfile(kernel), "exec"), scope)
     # Numba's disk cache goes by name and watches one file only, so the name carries all the code.
     digest = hashlib.sha256("".join(sources).encode()).hexdigest()[:16]

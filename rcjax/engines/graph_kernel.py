@@ -89,7 +89,7 @@ def replay(
     edges = len(cells)
     count, stop_at = limits[0], limits[1]
     start, uncovered, differing = tally[STEPS], tally[UNCOVERED], tally[DIFFERING]
-    horizon = tally[HORIZON] if 4 * count >= edges else 0  # a short stream cannot repay a flood
+    horizon = tally[HORIZON] if 64 * count >= edges else 0  # a short stream cannot repay a flood
     i = 0
     while i < count and differing < stop_at:
         begin, end = i, count

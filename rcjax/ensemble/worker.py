@@ -12,6 +12,8 @@ from .job import Run
 from .ledger import Ledger
 
 _ROUND_SECONDS = 0.2
+_LONGEST_ROUND_SECONDS = 0.8
+_LEAST_PACE = 1 / 64
 _RECOMPILE_SECONDS = 2.0
 _PARKED_BYTES = 1 << 26  # for the states of replicas that have used up their budget
 
@@ -65,8 +67,7 @@ class Worker:
         started = time.perf_counter()
         report, drawn, scans = batch.advance(self.pace, len(self.waiting) > 0)
         seconds = time.perf_counter() - started
-        self.pace = float(np.clip(scans * _ROUND_SECONDS / seconds, self.pace / 4, self.pace * 4))
-        self.pace = max(self.pace, 2.0**-20 if self.run.cost.stride else 1.0)
+        self._set_pace(scans / seconds)
         if (
             4 * len(self.busy) <= len(batch.replicas)
             and batch.size.slots > 1
@@ -80,6 +81,13 @@ class Worker:
         if len(exhausted):
             ledger.parked |= batch.park(exhausted)
         batch.replicas[settled] = EMPTY
+
+    def _set_pace(self, scans_per_second: float) -> None:
+        # Steps lose efficiency when cut, so that is done only to keep interrupts prompt.
+        pace = scans_per_second * _ROUND_SECONDS
+        if pace < 1:
+            pace = min(scans_per_second * _LONGEST_ROUND_SECONDS, 1) if self.run.cost.stride else 1
+        self.pace = max(min(pace, 4 * self.pace), _LEAST_PACE)
 
     def _shrink(self) -> None:
         """Move the stragglers to a smaller batch, once idle slots have cost more than compiling."""

@@ -31,6 +31,7 @@ def test_batch_and_ensemble_size_change_nothing():
 def test_pace_and_shrinking_change_nothing(monkeypatch):
     expected = couple()
     monkeypatch.setattr(worker, "_ROUND_SECONDS", 1e-9)
+    monkeypatch.setattr(worker, "_LONGEST_ROUND_SECONDS", 1e-9)
     monkeypatch.setattr(worker, "_RECOMPILE_SECONDS", 0.0)
     shrinks, shrink = [], worker.Worker._shrink
     monkeypatch.setattr(worker.Worker, "_shrink", lambda self: shrinks.append(shrink(self)))
