@@ -3,7 +3,14 @@ from .clusters import cluster_sizes as cluster_sizes
 from .clusters import colour_red as colour_red
 from .escape import escape_times as escape_times
 from .fk_glauber import Glauber as Glauber
+from .growth import GrowthFit as GrowthFit
+from .growth import fit_growth as fit_growth
+from .lumped import LumpedChain as LumpedChain
+from .lumped import spectral_gap as spectral_gap
 from .meeting import meeting_times as meeting_times
+from .partition import log_partition as log_partition
+from .partition import mean_clusters as mean_clusters
+from .partition import mean_open_edges as mean_open_edges
 from .phases import Target as Target
 from .phases import class_target as class_target
 from .phases import cluster_target as cluster_target
@@ -11,6 +18,8 @@ from .phases import phase_counts as phase_counts
 from .phases import phase_giant as phase_giant
 from .potts_glauber import PottsGlauber as PottsGlauber
 from .potts_glauber import PottsGlauberCoupling as PottsGlauberCoupling
+from .rare import RareEscape as RareEscape
+from .rare import rare_escape_time as rare_escape_time
 from .sampling import sample as sample
 from .swendsen_wang import SwendsenWang as SwendsenWang
 from .swendsen_wang import SwendsenWangCoupling as SwendsenWangCoupling

@@ -72,14 +72,18 @@ def class_target(n: int, lam: float, q: int, start: str) -> Target:
     """Return the largest classes at which a spin chain has escaped from the phase `start`.
 
     Upwards, the level is the ordered fixed point's. The largest class is hardly ever as low as
-    n/q, so downwards it is the median of the largest of q independent Binomial(n, 1/q) counts.
+    n/q, so downwards the level is about its median in the disordered phase: the median largest of
+    q independent Binomial(n, 1/q) counts, with its excess over n/q widened by (1 − λ/q)^(−1/2) as
+    the phase's fluctuations are, but not beyond half way to the unstable fixed point.
     """
     from scipy import stats
 
     disordered, ordered = (int(phase_counts(n, lam, q, phase)[0]) for phase in PHASES)
     _check_escape(lam, q, start)
-    typical = int(stats.binom.ppf(0.5 ** (1 / q), n, 1 / q))
-    return _target(n, start, max(typical, disordered), ordered)
+    median = int(stats.binom.ppf(0.5 ** (1 / q), n, 1 / q))
+    widened = (median - n / q) / math.sqrt(1 - lam / q)
+    half_way = n * (1 - 1 / q) * float(theory.theta_star(lam, q)) / 2
+    return _target(n, start, max(disordered, median, int(n / q + min(widened, half_way))), ordered)
 
 
 def cluster_target(n: int, lam: float, q: float, start: str) -> Target:

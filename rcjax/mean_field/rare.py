@@ -1,0 +1,217 @@
+"""Mean escape times of Swendsen–Wang dynamics, far beyond the reach of direct simulation.
+
+Call a path reactive if it leaves the starting phase and reaches the target without returning. In
+the stationary chain, the mean time from entering the phase to reaching the target is the mass of
+the states that were last in the phase, over the rate of reactive paths. The chain is reversible, so
+two independent shots from one state are its past and its future. The states are drawn from a
+biased law, and a reactive path counts as 1 over the sum of the bias along it, since any of its
+states might have been drawn. No dividing surface is needed, so jumps do no harm.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from scipy import special
+
+from .. import _checks, _random
+from ..results.survival import Estimate, normal_estimate
+from . import phases, theory
+from .swendsen_wang import SwendsenWang
+from .umbrella import Umbrella
+
+MOST_VERTICES = 50_000
+MOST_COUNTS = 10**8
+_LEAST_PATHS = 30
+_LONGEST_SHOT = 100_000
+_BATCH_VERTICES = 2**15
+_LARGEST_EXPONENT = 650
+
+Step = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclasses.dataclass(frozen=True)
+class RareEscape:
+    """A mean escape time in Swendsen–Wang steps, estimated without waiting for an escape.
+
+    Attributes:
+        n, lam, q, start, samples: the arguments of `rare_escape_time`.
+        target: the largest classes that end an escape.
+        log_time, log_error: the natural logarithm of the mean time, and its standard error.
+        paths: how many of the samples lay on a path from one phase to the other.
+        path_steps: the mean length of such a path.
+    """
+
+    n: int
+    lam: float
+    q: int
+    start: str
+    samples: int
+    target: phases.Target
+    log_time: float
+    log_error: float
+    paths: int
+    path_steps: float
+
+    def mean(self, confidence: float = 0.95) -> Estimate:
+        """Return the mean time, with an interval that is symmetric in its logarithm."""
+        logs = normal_estimate(self.log_time, self.log_error, confidence)
+        value, low, high = map(math.exp, logs[:3])
+        return Estimate(value, low, high, value * self.log_error)
+
+    def summary(self, confidence: float = 0.95) -> str:
+        """Describe the estimate in a few lines."""
+        mean = self.mean(confidence)
+        return (
+            f"rare-event estimate for swendsen-wang at n = {self.n:,}, lam = {self.lam:.8g}, "
+            f"q = {self.q}, in steps\nFrom the {self.start} phase's fixed point, until the largest "
+            f"class is {self.target}.\n  mean   {mean.value:.3g}  [{mean.low:.3g}, {mean.high:.3g}]"
+            f"\n  paths  {self.paths:,} of {self.samples:,} samples, {self.path_steps:.1f} steps "
+            f"long on average\nBrackets are {100 * confidence:g}% confidence intervals."
+        )
+
+    __repr__ = summary
+
+    def to_dict(self, confidence: float = 0.95) -> dict[str, Any]:
+        """Return the parameters and the estimate as plain Python values."""
+        mean = self.mean(confidence)._asdict()
+        return vars(self) | {"target": self.target.level, "confidence": confidence, "mean": mean}
+
+
+def rare_escape_time(
+    key: _random.Key, n: int, lam: float, q: int, start: str = "disordered", samples: int = 10_000
+) -> RareEscape:
+    """Estimate the mean of `escape_times` for Swendsen–Wang dynamics, however long it is.
+
+    Args:
+        key: a JAX key or an integer seed.
+        n: the number of vertices.
+        lam: n p, between λ_s and λ_S.
+        q: the number of colours, at least 3.
+        start: the phase to leave, "disordered" or "ordered".
+        samples: the number of states to shoot from. The error falls as its square root.
+    """
+    generator = _random.host_generator(key)
+    n, lam, _ = phases.check_parameters(_checks.integer("n", n, 1, MOST_VERTICES), lam, q)
+    q = _checks.integer("q", q, 1, MOST_COUNTS // 1000)
+    samples = _checks.integer("samples", samples, 500, MOST_COUNTS // max(q, 10))
+    target = phases.class_target(n, lam, q, start)
+    home = phases.class_target(n, lam, q, "ordered" if target.upwards else "disordered")
+    p = float(_checks.real("lam", lam, 0, n, strict=True)) / n
+    _check_exponent(n * float(theory.barrier(lam, q, start)))
+    saddle = n * (1 + (q - 1) * float(theory.theta_star(lam, q))) / q
+    umbrella = Umbrella(n, p, q, home, target, saddle)
+    step = _stepper(_random.as_key(key), SwendsenWang(n, lam, q))
+
+    drawn = umbrella.draw(generator, samples)
+    paths = _sample_paths(step, umbrella, drawn, home, target)
+    found = len(paths.rows)
+    if found < _LEAST_PATHS:
+        raise ValueError(
+            f"only {found} of {samples:,} samples joined the two phases, too few for an honest "
+            "interval: raise samples"
+        )
+    log_flux, log_mass = special.logsumexp(paths.log_rate), special.logsumexp(paths.log_stay)
+    _check_exponent(log_mass - log_flux)
+    share = np.exp(paths.log_rate - log_flux)
+    path_steps = float(share @ paths.steps)
+
+    # The flux gives the time from where paths enter the phase, not from its fixed point. Chains
+    # from both have forgotten their start after a path's length, so only that much can differ.
+    entering = fixed = np.tile([0.0, 1.0], (found, 1))
+    if log_mass - log_flux < math.log(1e4 * path_steps):
+        first = np.tile(phases.phase_counts(n, lam, q, start), (found, 1))
+        entering, fixed = (
+            _settle(step, at, target, int(path_steps)) for at in (paths.origin, first)
+        )
+    terms = np.zeros((samples, 6))
+    terms[:, 0] = np.exp(paths.log_stay - log_flux)
+    terms[paths.rows, 0] += share * (paths.steps - 1)
+    terms[paths.rows, 1:] = np.c_[share[:, None] * entering, np.ones(found), fixed]
+    without_each = _log_time(terms.sum(axis=0) - terms)
+    error = float(without_each.std() * math.sqrt(samples - 1))  # the jackknife
+    log_time = float(_log_time(terms.sum(axis=0)))
+    return RareEscape(n, lam, q, start, samples, target, log_time, error, found, path_steps)
+
+
+def _check_exponent(log_time: float) -> None:
+    if log_time > _LARGEST_EXPONENT:
+        raise ValueError(f"the time, about exp({log_time:.0f}), is too long for a float: lower n")
+
+
+def _log_time(sums: np.ndarray) -> np.ndarray:
+    mass, entering_steps, entering_left, chains, fixed_steps, fixed_left = sums.T
+    settled = (mass - entering_steps) / entering_left if entering_left.all() else 0
+    return np.log((fixed_steps + fixed_left * settled) / chains)
+
+
+def _stepper(key: jax.Array, chain: SwendsenWang) -> Step:
+    """Return a function that steps any number of chains afresh, in batches of one shape."""
+    batch, calls = min(max(_BATCH_VERTICES // (chain.n + chain.q), 4), 256), itertools.count()
+
+    def step(counts: np.ndarray) -> np.ndarray:
+        padded = np.resize(counts, (-(-len(counts) // batch), batch, chain.q))
+        moved = [_step_batch(chain, key, next(calls), part) for part in padded]
+        return np.concatenate(moved)[: len(counts)]
+
+    return step
+
+
+@jax.jit
+def _step_batch(chain: SwendsenWang, key: jax.Array, call: int, counts: jax.Array) -> jax.Array:
+    return jax.vmap(chain.step)(jax.random.split(_random.fold(key, call), len(counts)), counts)
+
+
+class _Paths(NamedTuple):
+    log_stay: np.ndarray  # each sample's part in the mass that is in the phase or returning to it
+    rows: np.ndarray  # the samples on a reactive path, which the other fields describe
+    log_rate: np.ndarray
+    steps: np.ndarray
+    origin: np.ndarray  # the last state in the phase
+
+
+def _sample_paths(
+    step: Step, umbrella: Umbrella, drawn: np.ndarray, home: phases.Target, target: phases.Target
+) -> _Paths:
+    """Shoot twice from each state. One in the phase can only begin a path, so it is shot once."""
+    inside = home.reached(drawn.max(axis=1))
+    ends = np.r_[drawn, drawn]
+    log_bias, steps = np.full(len(ends), -np.inf), np.zeros(len(ends), np.int64)
+    running = np.flatnonzero(np.r_[~inside, np.ones_like(inside)])
+    for _ in range(_LONGEST_SHOT):
+        ends[running] = moved = step(ends[running])
+        steps[running] += 1
+        log_bias[running] = np.logaddexp(log_bias[running], umbrella.log_bias(moved))
+        largest = moved.max(axis=1)
+        running = running[~(home.reached(largest) | target.reached(largest))]
+        if not len(running):
+            break
+    else:
+        raise ValueError(f"a shot reached neither phase in {_LONGEST_SHOT:,} steps: lower n")
+    past, future = home.reached(ends.max(axis=1)).reshape(2, -1)
+    own = umbrella.log_bias(drawn)
+    rows = np.flatnonzero(past != future)
+    along = np.logaddexp(own, np.logaddexp(*log_bias.reshape(2, -1)))
+    # Between the phases either shot may be the past, so each order counts half.
+    log_rate = np.where(inside, 0, -math.log(2)) - along
+    return _Paths(
+        np.where(inside | (past & future), -own, -np.inf),
+        rows,
+        log_rate[rows],
+        steps.reshape(2, -1).sum(axis=0)[rows],
+        ends[rows + len(drawn) * future[rows]],
+    )
+
+
+def _settle(step: Step, counts: np.ndarray, target: phases.Target, steps: int) -> np.ndarray:
+    """Run for so many steps. Return each chain's steps before the target, and 1 if still short."""
+    spent, waiting = np.zeros(len(counts)), np.ones(len(counts), bool)
+    for _ in range(steps):
+        counts = step(counts)
+        spent += waiting
+        waiting &= ~target.reached(counts.max(axis=1))
+    return np.c_[spent, waiting]
