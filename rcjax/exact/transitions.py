@@ -61,7 +61,7 @@ def _glauber(model: RandomCluster) -> np.ndarray:
 
 
 def _cluster_dynamics(model: RandomCluster, active: int) -> np.ndarray:
-    """Expand each edge's fate (stays closed, stays open, is resampled) into an old and a new state."""
+    """Expand each edge's fate (kept closed, kept open, resampled) into an old and a new state."""
     rank = ranks(model.graph)
     weights = _fates(model, rank, active).reshape(-1, 1, 1)
     for p in np.broadcast_to(model.p, model.graph.num_edges):

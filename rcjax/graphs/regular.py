@@ -23,8 +23,8 @@ def random_regular(key: Key, degree: int, n: int) -> Graph:
     degree = _checks.integer("degree", degree)
     if degree >= n or degree * n % 2:
         raise ValueError(
-            f"no graph on {n:,} vertices has degree {degree:,} throughout: the degree must be below "
-            "n, and their product even"
+            f"no graph on {n:,} vertices has degree {degree:,} throughout: the degree must be "
+            "below n, and their product even"
         )
     _checks.integer("the number of edges, degree × n / 2,", degree * n // 2, 0, MAX_EDGES)
     rng = host_generator(key)

@@ -91,7 +91,7 @@ def wire(
 
 
 def leaves(graph: Graph) -> np.ndarray:
-    """Return the vertices of degree 1, in order. The root 0 is a leaf only of a one-vertex graph."""
+    """Return the vertices of degree 1, in order. The root 0 is a leaf only if it is alone."""
     is_leaf = np.bincount(np.ravel(graph.edges), minlength=graph.num_vertices) == 1
     is_leaf[0] = graph.num_vertices == 1
     return np.flatnonzero(is_leaf).astype(np.int32)

@@ -160,11 +160,9 @@ def test_from_sparse_skips_stored_zeros_and_leaves_the_matrix_alone():
 def test_stack_unifies_what_is_static():
     path, star = rc.graphs.tree(2, 40), rc.graphs.tree(41, 1)
     both = rc.graphs.stack([path, star])
-    assert (both.rooting.depth_bound, both.rooting.degree_bound, both.single_class) == (
-        64,
-        64,
-        True,
-    )
+    assert both.rooting.depth_bound == path.rooting.depth_bound > star.rooting.depth_bound
+    assert both.rooting.degree_bound == star.rooting.degree_bound > path.rooting.degree_bound
+    assert both.single_class
     assert jax.vmap(lambda graph: (graph.wiring == 0).sum())(both).tolist() == [1, 40]
     mixed = rc.graphs.stack([path, rc.Graph([[0, 0]] * 40, 41, [[0, 1], [2, 3]])])
     assert (mixed.rooting, mixed.single_class, mixed.edges.shape) == (None, False, (2, 40, 2))

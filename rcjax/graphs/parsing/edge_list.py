@@ -31,7 +31,7 @@ def edge_list(rows: Rows, options: Options) -> Listing:
     if options.header is None and header in body.fields and not all(map(is_number, header)):
         again = body.where(body.fields.index(header))
         raise ValueError(f"{again} repeats the header: delete it, or put # before it")
-    columns = options.columns or vertex_columns(header, body.fields)
+    columns = options.columns or vertex_columns(rows, skip)
     ends = _ends(body, columns)
     if options.columns is None:
         _check_columns(body, columns, ends)
@@ -62,6 +62,11 @@ def _ends(body: Rows, columns: Sequence[int]) -> list[str]:
 def _check_columns(body: Rows, columns: Sequence[int], ends: list[str]) -> None:
     """Refuse tables whose other columns seem to hold vertices too."""
     fields, remedy = body.fields, option("columns", tuple(c + 1 for c in columns))
+    if re.match(r"% bip\b", body.comments.get(1, "")):
+        raise ValueError(
+            "line 1 declares a bipartite KONECT graph, whose sides are numbered separately: rename "
+            f"one side, or pass {remedy} if equal numbers are one vertex"
+        )
     widths = list(map(len, fields))
     least, most = min(widths), max(widths)
     if most == 2:
@@ -76,9 +81,9 @@ def _check_columns(body: Rows, columns: Sequence[int], ends: list[str]) -> None:
         spilled = words and not fields[longest][-1].startswith("{") and body.delimiter == "space"
         if spilled or (most - least > 1 and labels.issuperset(fields[longest][2:-1])):
             raise ValueError(
-                f"{body.where(longest)} has {most} fields but {body.where(widths.index(least))} has "
-                f"{least}: give one edge a line and quote labels that hold spaces, or pass {remedy} "
-                "to ignore the rest"
+                f"{body.where(longest)} has {most} fields but {body.where(widths.index(least))} "
+                f"has {least}: give one edge a line and quote labels that hold spaces, or pass "
+                f"{remedy} to ignore the rest"
             )
     elif tuple(columns) == (0, 1):
         first, second, third = ({row[column] for row in fields} for column in range(3))
@@ -125,8 +130,8 @@ def _vertices(body: Rows, ends: list[str], rule: str) -> tuple[list[Any], dict[s
             if (twin := seen.setdefault(_meaning(name), name)) != name:
                 merge = "spell them alike" if words else f"pass {option('labels', 'numbers')}"
                 raise ValueError(
-                    f"{name!a} on {where(name)} may be the vertex {twin!a} on {where(twin)}: {merge} "
-                    f"if it is, or pass {option('labels', 'text')} if not"
+                    f"{name!a} on {where(name)} may be the vertex {twin!a} on {where(twin)}: "
+                    f"{merge} if it is, or pass {option('labels', 'text')} if not"
                 )
     if words or rule == "text":
         return names, {name: index for index, name in enumerate(names)}

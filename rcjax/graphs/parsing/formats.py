@@ -23,16 +23,16 @@ def matrix_market(text: str, banner: str, rows: Rows, options: Options) -> Listi
     is_size = len(first) == 3 and all(field.isdecimal() for field in first)
     if is_size and first[0] != first[1] and int(first[2]) == len(entries.fields):
         raise ValueError(
-            f"{rows.where(0)} gives a matrix that is not square, so it is no graph; if that line is "
-            f"an edge, pass {option('header', 0)}"
+            f"{rows.where(0)} gives a matrix that is not square, so it is no graph; if that line "
+            f"is an edge, pass {option('header', 0)}"
         )
     if is_size and (first[0] == first[1] or not values):
         n, promised = int(first[0]), int(first[2])
         if promised != len(entries.fields):
             raise ValueError(
-                f"{rows.where(0)} promises {promised:,} entries but {len(entries.fields):,} follow: "
-                f"the file may be cut short. To read it as an edge list, pass {option('header', 1)} "
-                f"to skip that line or {option('header', 0)} to keep it"
+                f"{rows.where(0)} promises {promised:,} entries but {len(entries.fields):,} "
+                "follow, so the file may be cut short. To read it as an edge list, pass "
+                f"{option('header', 1)} to skip that line or {option('header', 0)} to keep it"
             )
     elif size := re.search(rf"^%\s*(\d+)\s+\1\s+{len(rows.fields)}\s*$", text, re.MULTILINE):
         n, entries = int(size[1]), rows
@@ -47,8 +47,8 @@ def matrix_market(text: str, banner: str, rows: Rows, options: Options) -> Listi
             raise ValueError(f"{entries.where(index)} is not a row, a column and a value") from None
         if not (1 <= tail <= n and 1 <= head <= n):
             raise ValueError(
-                f"{entries.where(index)} lies outside rows and columns 1 to {n:,}: to read the file "
-                f"as an edge list, pass {option('header', len(rows.fields) - len(entries.fields))}"
+                f"{entries.where(index)} lies outside rows and columns 1 to {n:,}: to read the "
+                f"file as an edge list, pass {option('header', int(entries is not rows))}"
             )
         if not is_zero:
             pairs.append((tail - 1, head - 1))
