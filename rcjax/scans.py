@@ -20,7 +20,7 @@ from .model import RandomCluster
 from .results import grid
 
 # A job's other options, such as `watch`, may take a list as their one value.
-AXES = ("p", "q", "lam", "n", "degree", "height", "shape", "theta", "dynamics")
+AXES = ("p", "beta", "q", "lam", "n", "degree", "height", "side", "shape", "theta", "dynamics")
 
 
 def scan(
@@ -52,14 +52,14 @@ def scan(
             The same call resumes; one with more points, replicas or budget extends.
         progress: whether to show progress bars.
         **arguments: each goes to `graph` or `model` if they have a parameter of its name, else to
-            the job. A list, range or array is an axis if it is theirs or is named p, q, lam, n,
-            degree, height, shape, theta or dynamics. A tuple is one value, such as a torus's shape.
+            the job. A list, range or array is an axis if it is theirs or is named p, beta, q,
+            lam, n, degree, height, side, shape, theta or dynamics. A tuple is one value.
 
     Returns:
         The job's variables with the axes in front, and by point the coordinates `seed`, `done` and
-        whatever else varies. Waiting times add `censored`, `mean_time` and `median_time`, each
-        estimate with `_error`, and `_low` and `_high` at 95%. One that censoring hides is NaN, and
-        its `_low` is a lower confidence bound.
+        whatever else varies. Waiting times add `censored`, `mean_time` and `median_time`, and
+        samples add `mean_open_edges` and the like, each with `_error`, and `_low` and `_high` at
+        95%. An estimate is NaN if the chains have not mixed, or censoring leaves only its `_low`.
     """
     if not callable(job) or not callable(model):
         raise TypeError("job and model must be functions: give p and q as arguments of their own")

@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 import xarray as xr
+from support import STANDARD_ERRORS
 
 import rcjax as rc
 from rcjax.ensemble import store
@@ -72,6 +73,23 @@ def test_perfect_samples_are_padded_with_nan():
     assert data.configuration.dtype == np.float32
     np.testing.assert_array_equal(data.configuration.count("edge")[:, 0], data.num_edges)
     assert (data.configuration.mean("edge") == 1).all()
+
+
+def test_samples_gain_their_means():
+    options = {"graph": rc.graphs.torus(6), "p": [0.3, 0.6], "q": 1, "engine": "xla"}
+    dynamics = ["glauber", "swendsen-wang"]
+    data = rc.scan(0, rc.sample, dynamics=dynamics, chains=4, draws=400, burn_in=20, **options)
+    assert data.open_edges.dims == ("dynamics", "p", "chain", "draw")
+    gap = abs(data.mean_open_edges - 6 * data.p)
+    assert (gap < STANDARD_ERRORS * data.mean_open_edges_error).all()
+
+
+def test_variables_that_only_some_points_have_are_kept():
+    def job(key, q):
+        return xr.Dataset({"counts": ("colour", np.arange(q))} if q > 1 else {})
+
+    counts = rc.scan(0, job, q=[1, 2, 3]).counts
+    np.testing.assert_array_equal(counts, [[np.nan] * 3, [0, 1, np.nan], [0, 1, 2]])
 
 
 def test_arguments_go_where_they_are_named():

@@ -1,8 +1,11 @@
 """The `rcjax` command."""
 
+import contextlib
 import os
+import platform
 import sys
 import warnings
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -10,13 +13,15 @@ import typer
 import rcjax
 
 from . import couple, mean_field, sample, tree
-from .common import new_app, note
+from .common import new_app
+from .grids import allow_grids
 
 app = new_app("The random-cluster and Potts models: coupling times, samples, trees and mean field.")
 app.add_typer(couple.app, name="couple")
 app.add_typer(sample.app, name="sample")
 app.command("tree")(tree.command)
 app.add_typer(mean_field.app, name="mean-field")
+allow_grids(app)
 
 
 def _print_version(asked: bool) -> None:
@@ -30,12 +35,60 @@ def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
+    distributed: Annotated[
+        bool,
+        typer.Option(
+            "--distributed",
+            help="Share the work with the other processes of a Slurm or jax.distributed job.",
+        ),
+    ] = False,
 ) -> None:
     os.environ["MPLBACKEND"] = "agg"
+    if distributed:
+        _join_processes()
+    elif "jax" not in sys.modules:
+        _keep_compiled_code()
+
+
+def _keep_compiled_code() -> None:
+    """Turn on JAX's disk cache, unless the user has set it up or its folder cannot be written."""
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    with contextlib.suppress(OSError, RuntimeError):
+        # Machines that share a home folder may not share an instruction set.
+        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        folder = Path(home, "rcjax", platform.node())
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+            os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**28))
+            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+            warnings.filterwarnings("ignore", "Error .* persistent compilation cache")
+
+
+def _join_processes() -> None:
+    import jax
+
+    # JAX finds a cluster's own variables. These two let processes be started by hand.
+    count, rank = (os.environ.get(f"JAX_{name}") for name in ("NUM_PROCESSES", "PROCESS_ID"))
+    try:
+        jax.distributed.initialize(
+            num_processes=int(count) if count else None,
+            process_id=int(rank) if rank else None,
+            cluster_detection_method="deactivate" if count and rank else None,
+        )
+    except ValueError as error:
+        raise ValueError(
+            "--distributed needs Slurm or Open MPI, or else JAX_COORDINATOR_ADDRESS, "
+            f"JAX_NUM_PROCESSES and JAX_PROCESS_ID: {error}"
+        ) from None
+    # XLA's collectives greet each other on standard output, which must hold only the result.
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    os.dup2(2, 1)
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    note("rcjax: " + " ".join(message.split()))
+    typer.echo("rcjax: " + " ".join(message.split()), err=True)
     sys.exit(status)
 
 
@@ -47,6 +100,8 @@ def main() -> None:
     except (ValueError, OSError, MemoryError) as error:
         _fail(str(error), 1)
     except Exception as error:
-        if not hasattr(error, "format_message"):  # Typer does not export its usage errors
-            raise
-        _fail(error.format_message(), 2)
+        if hasattr(error, "format_message"):  # Typer does not export its usage errors
+            _fail(error.format_message(), 2)
+        if isinstance(error, rcjax.BudgetExhausted):
+            _fail(str(error), 1)
+        raise

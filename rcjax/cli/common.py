@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +20,10 @@ Out = Annotated[
     typer.Option(help="netCDF file to save to. Running again resumes or extends the run in it."),
 ]
 Plot = Annotated[Path | None, typer.Option(help="Image file to draw the result in.")]
+Progress = Annotated[
+    bool | None,
+    typer.Option("--progress/--no-progress", help="Draw a progress bar.  [default: on a terminal]"),
+]
 
 
 def new_app(summary: str) -> typer.Typer:
@@ -42,19 +47,33 @@ def check_plot(plot: Path | None, *other_files: Path | None) -> None:
         raise OSError(f"cannot write {plot}: permission denied")
 
 
+def wants_progress(asked: bool | None) -> bool:
+    """Tell whether to draw a progress bar: as asked, or else only on a terminal."""
+    return sys.stderr.isatty() if asked is None else asked
+
+
+def speaks() -> bool:
+    """Tell whether this process prints and plots. Of a distributed run's, only the first does."""
+    jax = sys.modules.get("jax")
+    return jax is None or not jax.distributed.is_initialized() or jax.process_index() == 0
+
+
 def save_plot(figure: Any, plot: Path) -> None:
     """Write the figure to its image file."""
-    figure.savefig(plot, dpi=150)
+    if speaks():
+        figure.savefig(plot, dpi=150)
 
 
 def show(text: str, data: dict[str, Any], as_json: bool) -> None:
     """Print the result for a person, or as strict JSON in which NaN and infinity are null."""
-    typer.echo(json.dumps(_plain(data), indent=2) if as_json else text)
+    if speaks():
+        typer.echo(json.dumps(_plain(data), indent=2) if as_json else text)
 
 
 def note(text: str) -> None:
     """Print a remark on standard error, so that standard output holds only the result."""
-    typer.echo(text, err=True)
+    if speaks():
+        typer.echo(text, err=True)
 
 
 def _plain(value: Any) -> Any:

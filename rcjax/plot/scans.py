@@ -1,6 +1,7 @@
 """Figures of a scan's estimates."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -38,29 +39,36 @@ def estimates(
     x, colour, marker = np.asarray(x), COLOURS[style % len(COLOURS)], MARKERS[style % len(MARKERS)]
     bars = np.abs([value - low, high - value])
     axes.errorbar(x, value, bars, color=colour, marker=marker, ms=4, ls=dashes, lw=1, label=label)
-    bound = np.isnan(value)
+    bound = np.isnan(value) & np.isfinite(low)
     axes.plot(x[bound], low[bound], color=colour, marker=marker, ms=4, ls="", fillstyle="none")
     for place in zip(x[bound], low[bound], strict=True):
         arrow = {"arrowstyle": "<-", "color": colour, "shrinkB": 3}
         axes.annotate("", place, (0, 16), textcoords="offset points", arrowprops=arrow)
 
 
-def scan(data: xr.Dataset, name: str = "mean_time", title: str = "") -> Figure:
-    """Draw an estimate against a scan's longest axis, with a line for each value of the others."""
-    *others, along = sorted(data[name].dims, key=data.sizes.__getitem__)
-    data = data.sortby(along) if data[along].dtype.kind in "iuf" else data
-    figure, (axes,) = panels(title=title)
-    for style, values in enumerate(itertools.product(*(data[axis].values for axis in others))):
-        point = dict(zip(others, values, strict=True))
-        label = ", ".join(f"{axis} = {value}" for axis, value in point.items())
-        estimates(axes, data.sel(point), data[along], name, style=style, label=label)
-    unit = f" ({data.attrs['unit']})" if "unit" in data.attrs else ""
-    bounds = "\narrows: lower bounds" * bool(data[name].isnull().any())
-    axes.set(xlabel=along, ylabel=name.replace("_", " ") + unit + bounds)
-    sizes = data[name].fillna(data[f"{name}_low"])
-    if sizes.max() > 10 * sizes.min() > 0:
-        axes.set_yscale("log")
-    axes.margins(y=0.12)
+def scan(data: xr.Dataset, names: Sequence[str] = ("mean_time",), title: str = "") -> Figure:
+    """Draw estimates against a scan's longest axis, with a line for each value of the others."""
+    *others, along = sorted(
+        data["done"].dims, key=lambda axis: (data[axis].dtype.kind in "iuf", data.sizes[axis])
+    )
+    data = data.sortby(along)
+    columns = len(names) if len(names) < 4 else 3
+    figure, grid = panels(columns, -(-len(names) // columns), title)
+    for axes, name in zip(grid, names, strict=False):
+        for style, values in enumerate(itertools.product(*(data[axis].values for axis in others))):
+            point = dict(zip(others, values, strict=True))
+            label = ", ".join(f"{axis} = {value}" for axis, value in point.items())
+            estimates(axes, data.sel(point), data[along], name, style=style, label=label)
+        unit = f" ({data.attrs['unit']})" if "censored" in data and "unit" in data.attrs else ""
+        sizes = data[name].fillna(data[f"{name}_low"])
+        bounds = "\narrows: lower bounds" * bool(sizes.count() > data[name].count())
+        axes.set(xlabel=along, ylabel=name.replace("_", " ") + unit + bounds)
+        if sizes.max() > 10 * sizes.min() > 0:
+            axes.set_yscale("log")
+        axes.margins(y=0.12)
+    for axes in grid[len(names) :]:
+        axes.set_visible(False)
     if others:
-        figure.legend(loc="outside center right", frameon=False, fontsize="small")
+        entries = grid[0].get_legend_handles_labels()
+        figure.legend(*entries, loc="outside center right", frameon=False, fontsize="small")
     return figure
