@@ -9,7 +9,7 @@ prunes the tree, which is regrown once the searches have cost as much as that ta
 from math import log1p
 from typing import Any
 
-from numpy import int64
+from ..engines.scalars import int64
 
 NONE = -1
 OPEN_EDGES, UPDATES_LEFT, EVENTS = range(3)

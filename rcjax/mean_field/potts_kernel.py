@@ -7,7 +7,7 @@ second half holds the colours, padded with zeros.
 from math import exp
 from typing import Any
 
-from numpy import int64
+from ..engines.scalars import int64
 
 _RANGE = 1e100
 
