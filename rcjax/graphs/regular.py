@@ -41,7 +41,7 @@ def random_regular(key: Key, degree: int, n: int) -> Graph:
     return Graph(np.stack(np.divmod(codes, n), axis=1, dtype=np.int32), n)
 
 
-def _codes(tails: np.ndarray, heads: np.ndarray, n: int) -> np.ndarray:
+def _codes(n: int, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
     return np.minimum(tails, heads).astype(np.int64) * n + np.maximum(tails, heads)
 
 
@@ -52,7 +52,7 @@ def _pairing(rng: np.random.Generator, degree: int, n: int, tries: float) -> np.
     while True:
         tails, heads = np.hsplit(rng.permuted(half_edges, axis=1, out=half_edges), 2)
         loopless = (tails != heads).all(axis=1)
-        codes = np.sort(_codes(tails[loopless], heads[loopless], n))
+        codes = np.sort(_codes(n, tails[loopless], heads[loopless]))
         simple = codes[np.diff(codes).all(axis=1)]
         if len(simple):
             return simple[0]
@@ -76,11 +76,11 @@ def _switching(rng: np.random.Generator, degree: int, n: int) -> np.ndarray:
         flip = rng.integers(2, size=half, dtype=bool)
         (a, b), (c, d) = edges[:half].T, edges[half : 2 * half].T
         c, d = np.where(flip, d, c), np.where(flip, c, d)
-        clash = _repeated(np.concatenate([_codes(a, d, n), _codes(c, b, n), _codes(*edges.T, n=n)]))
+        clash = _repeated(np.concatenate([_codes(n, a, d), _codes(n, c, b), _codes(n, *edges.T)]))
         switch = ~clash[: 4 * half].reshape(4, half).any(axis=0) & (a != d) & (c != b)
         edges[half : 2 * half] = np.stack([c, np.where(switch, b, d)], axis=1)
         edges[:half, 1] = np.where(switch, d, b)
-    return np.sort(_codes(*edges.T, n=n))
+    return np.sort(_codes(n, *edges.T))
 
 
 def _repeated(codes: np.ndarray) -> np.ndarray:

@@ -21,6 +21,8 @@ def edge_list(rows: Rows, options: Options) -> Listing:
         raise ValueError("it has no edges, only blank lines and comments")
     if any(row[0].lower() == "*vertices" for row in rows.fields[:3]):
         raise ValueError("Pajek files are not read: use rc.graphs.from_networkx(nx.read_pajek(…))")
+    if options.columns is None and re.match(r"[ea] \d+ \d+", " ".join(rows.fields[-1])):
+        _refuse_dimacs(rows)
     skip = (
         header_length(rows, options.columns or (0, 1)) if options.header is None else options.header
     )
@@ -44,6 +46,15 @@ def edge_list(rows: Rows, options: Options) -> Listing:
     ]
     pairs = np.fromiter(map(number.__getitem__, ends), np.int32, len(ends)).reshape(-1, 2)
     return Listing(f"{rows.delimiter}-separated edge list", pairs, labels, body.where, remarks)
+
+
+def _refuse_dimacs(rows: Rows) -> None:
+    for index, row in enumerate(rows.fields):
+        if row[0] == "p" and len(row) == 4 and not is_number(row[1]):
+            raise ValueError(
+                f"{rows.where(index)} begins a DIMACS graph: to read its edges, pass "
+                f"{option('header', index + 1)} and {option('columns', (2, 3))}"
+            )
 
 
 def _ends(body: Rows, columns: Sequence[int]) -> list[str]:
@@ -125,6 +136,11 @@ def _vertices(body: Rows, ends: list[str], rule: str) -> tuple[list[Any], dict[s
                 f"{where(words[0])} has the label {words[0]!r} among numbers: correct the line or "
                 f"put # before it, or pass {option('labels', 'text')} if that is a vertex"
             )
+        if any(map(_is_cut, ends[:2])) and any(map(_is_cut, ends[-2:])):
+            raise ValueError(
+                f"{body.where(0)} splits into the labels {ends[0]!r} and {ends[1]!r}: remove the "
+                f"punctuation around the vertices, or pass {option('labels', 'text')} to keep it"
+            )
         seen: dict[Any, str] = {}
         for name in names:
             if (twin := seen.setdefault(_meaning(name), name)) != name:
@@ -150,6 +166,12 @@ def _are_strays(words: set[str], ends: list[str]) -> bool:
     m = len(ends) // 2
     few = m > 2 and len(lines) <= max(1, m // 20)
     return few or (len(lines) < m and MISSING.issuperset(map(str.lower, words)))
+
+
+def _is_cut(name: str) -> bool:
+    """Whether a label seems to have been cut from its line at the wrong place."""
+    unbalanced = any(name.count(left) != name.count(right) for left, right in ("()", "[]"))
+    return unbalanced or name.endswith((",", ";", ":")) or bool(re.fullmatch(r"\d+ \d+", name))
 
 
 def _meaning(name: str) -> Any:

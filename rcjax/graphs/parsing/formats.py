@@ -94,7 +94,7 @@ def gml(text: str) -> Listing:
         network = networkx.parse_gml(text, label="id")
     except (networkx.NetworkXError, TypeError, AttributeError, IndexError, RecursionError) as error:
         raise ValueError(f"it is not valid GML ({' '.join(str(error).split())})") from None
-    names = [name for _, name in network.nodes(data="label")]
+    names = [network.nodes[node].get("label") for node in network]
     usable = len({name for name in names if isinstance(name, str | int)}) == len(names)
     nodes, multigraph = list(network), declared and not network.is_directed()
     return _declared("GML", nodes, names if usable else nodes, list(network.edges()), multigraph)

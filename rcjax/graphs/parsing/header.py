@@ -168,7 +168,7 @@ def _is_heading(
         return None if weights or _named_columns(ends) else False
     shapes = {_shape(label) for other in below for label in other[: max(columns) + 1]}
     alike = shapes.issuperset(map(_shape, ends))
-    if weights or all(_NUMBERED.fullmatch(_plain(label)) for label in ends):
+    if weights or ends == ["x", "y"] or all(_NUMBERED.fullmatch(_plain(label)) for label in ends):
         return None if alike and not weights else True
     return False if alike and len(row) == width else None
 
