@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 from scipy.sparse import linalg
 
 from .. import _checks
@@ -34,7 +34,7 @@ class LumpedChain:
     Glauber keeps their labels, and its unit of time is one update of one vertex.
 
     Args:
-        n: the number of vertices: at q = 3, up to 241 for Swendsen–Wang and 428 for Potts Glauber.
+        n: the number of vertices: at q = 3, up to 241 for Swendsen–Wang and 429 for Potts Glauber.
         lam: n p, with 0 < p < 1.
         q: the number of colours.
         dynamics: "swendsen-wang" or "potts-glauber".
@@ -57,7 +57,7 @@ class LumpedChain:
 
     def index(self, start: Any) -> int:
         """Return the row of "ordered", "disordered", or q counts that add up to n."""
-        counts = starts.counts(start, self.n, self.lam, self.q)
+        counts = starts.counts(start, self.n, np.array(self.lam), self.q)
         if self.dynamics == "swendsen-wang":
             counts = np.sort(counts)[::-1]
         return int((self.states == counts).all(axis=1).argmax())
@@ -104,7 +104,7 @@ class LumpedChain:
             )
         if 1 - self.stationary.min() < epsilon:
             return 0
-        matrix = self.matrix.toarray() if sparse.issparse(self.matrix) else self.matrix
+        matrix = _dense(self.matrix)
 
         def unmixed(rows: np.ndarray) -> np.ndarray:
             return rows[np.abs(rows - self.stationary).sum(axis=1) >= 2 * epsilon]
@@ -129,6 +129,10 @@ class LumpedChain:
         return time + 1
 
 
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
 def _too_slow() -> ValueError:
     return ValueError(f"the chain needs over {_LONGEST:g} steps: take a smaller n or lam")
 
@@ -142,7 +146,7 @@ def _green_operator(matrix: Any, target: np.ndarray) -> Callable[[np.ndarray], n
     free = np.flatnonzero(~target)
     moves, exits = matrix[free][:, free], matrix[free] @ target.astype(float)
     width = len(free)
-    if sparse.issparse(moves):
+    if not isinstance(moves, np.ndarray):
         width = np.abs(np.subtract(*moves.nonzero())).max(initial=0)
     width = max(width, 32)
     blocks = [slice(first, first + width) for first in range(0, len(free), width)]
@@ -157,8 +161,7 @@ def _green_operator(matrix: Any, target: np.ndarray) -> Callable[[np.ndarray], n
                 excursions = back[i] @ visits[-1]
                 within = within + excursions @ onward[i - 1]
                 exits[block] += excursions @ exits[before[i]]
-            within = within.toarray() if sparse.issparse(within) else within
-            visits.append(green(within, exits[block] + onward[i].sum(axis=1)))
+            visits.append(green(_dense(within), exits[block] + onward[i].sum(axis=1)))
             if not visits[-1].max() < _LONGEST:
                 raise _too_slow()
 

@@ -115,27 +115,26 @@ def rare_escape_time(
             f"only {found} of {samples:,} samples joined the two phases, too few for an honest "
             "interval: raise samples"
         )
-    log_flux, log_mass = special.logsumexp(paths.log_rate), special.logsumexp(paths.log_stay)
-    _check_exponent(log_mass - log_flux)
-    share = np.exp(paths.log_rate - log_flux)
+    first = phases.phase_counts(n, lam, q, start)
+    share = special.softmax(paths.log_rate)
     path_steps = float(share @ paths.steps)
-
-    # The flux gives the time from where paths enter the phase, not from its fixed point. Chains
-    # from both have forgotten their start after a path's length, so only that much can differ.
-    entering = fixed = np.tile([0.0, 1.0], (found, 1))
-    if log_mass - log_flux < math.log(1e4 * path_steps):
-        first = np.tile(phases.phase_counts(n, lam, q, start), (found, 1))
-        entering, fixed = (
-            _settle(step, at, target, int(path_steps)) for at in (paths.origin, first)
-        )
-    terms = np.zeros((samples, 6))
-    terms[:, 0] = np.exp(paths.log_stay - log_flux)
-    terms[paths.rows, 0] += share * (paths.steps - 1)
-    terms[paths.rows, 1:] = np.c_[share[:, None] * entering, np.ones(found), fixed]
-    without_each = _log_time(terms.sum(axis=0) - terms)
-    error = float(without_each.std() * math.sqrt(samples - 1))  # the jackknife
-    log_time = float(_log_time(terms.sum(axis=0)))
-    return RareEscape(n, lam, q, start, samples, target, log_time, error, found, path_steps)
+    log_stay = paths.log_stay - special.logsumexp(paths.log_rate)
+    _check_exponent(special.logsumexp(log_stay))
+    stay = np.exp(log_stay)
+    stay[paths.rows] += share * (paths.steps - 1)
+    if stay.sum() < 10 * path_steps:  # hardly a barrier: waiting is exact, and as cheap
+        times = _wait(step, np.tile(first, (samples // 4, 1)), target, 2**62)[:, :1]
+        estimate = _jackknife(np.c_[times, np.ones_like(times)], lambda total, count: total / count)
+    else:
+        # The flux gives the time from where paths enter the phase, not from its fixed point. Two
+        # paths' lengths later both starts are forgotten, so only that much is simulated.
+        steps = int(2 * path_steps) if stay.sum() < 1000 * path_steps else 0
+        entering = _wait(step, paths.origin, target, steps)
+        fixed = _wait(step, np.tile(first, (found, 1)), target, steps)
+        terms = np.zeros((samples, 5))
+        terms[paths.rows] = np.c_[share[:, None] * entering, fixed, np.ones(found)]
+        estimate = _jackknife(np.c_[stay, terms], _from_fixed_point)
+    return RareEscape(n, lam, q, start, samples, target, *estimate, found, path_steps)
 
 
 def _check_exponent(log_time: float) -> None:
@@ -143,10 +142,16 @@ def _check_exponent(log_time: float) -> None:
         raise ValueError(f"the time, about exp({log_time:.0f}), is too long for a float: lower n")
 
 
-def _log_time(sums: np.ndarray) -> np.ndarray:
-    mass, entering_steps, entering_left, chains, fixed_steps, fixed_left = sums.T
-    settled = (mass - entering_steps) / entering_left if entering_left.all() else 0
-    return np.log((fixed_steps + fixed_left * settled) / chains)
+def _from_fixed_point(*sums: np.ndarray) -> np.ndarray:
+    mass, entering_steps, entering_left, fixed_steps, fixed_left, chains = sums
+    return (fixed_steps + fixed_left * ((mass - entering_steps) / entering_left)) / chains
+
+
+def _jackknife(terms: np.ndarray, time: Callable[..., np.ndarray]) -> tuple[float, float]:
+    """Return the log of a function of the sums of independent rows, and its standard error."""
+    sums = terms.sum(axis=0)
+    without_each = np.log(time(*(sums - terms).T))
+    return math.log(time(*sums)), float(without_each.std() * math.sqrt(len(terms) - 1))
 
 
 def _stepper(key: jax.Array, chain: SwendsenWang) -> Step:
@@ -207,11 +212,14 @@ def _sample_paths(
     )
 
 
-def _settle(step: Step, counts: np.ndarray, target: phases.Target, steps: int) -> np.ndarray:
-    """Run for so many steps. Return each chain's steps before the target, and 1 if still short."""
+def _wait(step: Step, counts: np.ndarray, target: phases.Target, steps: int) -> np.ndarray:
+    """Run for so many steps. Return each chain's steps until the target, and 1 if still short."""
     spent, waiting = np.zeros(len(counts)), np.ones(len(counts), bool)
     for _ in range(steps):
         counts = step(counts)
         spent += waiting
-        waiting &= ~target.reached(counts.max(axis=1))
+        short = ~target.reached(counts.max(axis=1))
+        counts, waiting[waiting.nonzero()] = counts[short], short
+        if not len(counts):
+            break
     return np.c_[spent, waiting]

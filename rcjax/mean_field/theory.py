@@ -117,12 +117,12 @@ def lam_from_p(n: ArrayLike, p: ArrayLike) -> jax.Array:
 
 def beta_from_lam(n: ArrayLike, lam: ArrayLike) -> jax.Array:
     """Return β = −n log(1 − λ/n), where a pair of equal colours has the weight exp(β/n)."""
-    return -_size(n) * jnp.log1p(-p_from_lam(n, lam))
+    return -jnp.log1p(-p_from_lam(n, lam)) * _size(n)
 
 
 def lam_from_beta(n: ArrayLike, beta: ArrayLike) -> jax.Array:
     """Return λ = n(1 − exp(−β/n))."""
-    return -_size(n) * jnp.expm1(-_checks.real("beta", beta, 0) / _size(n))
+    return -jnp.expm1(-_checks.real("beta", beta, 0) / _size(n)) * _size(n)
 
 
 def _size(n: ArrayLike) -> Array:
@@ -180,14 +180,18 @@ def _lambda_c(q: jax.Array) -> jax.Array:
     return jnp.where(q > 2, _excess(2 * jnp.log1p(jnp.where(q > 2, q - 2, 0)), 0.0, q), q)
 
 
+def _has_giant(lam: jax.Array, q: jax.Array) -> jax.Array:
+    return jnp.where(q > 2, lam >= _lambda_s(jax.lax.stop_gradient(q)), lam > q)
+
+
 def _in_window(lam: jax.Array, q: jax.Array) -> jax.Array:
-    return (_lambda_s(q) <= lam) & (lam < q)
+    return _has_giant(lam, q) & (lam < q)
 
 
 @jax.jit
 def _giant_fraction(lam: jax.Array, q: jax.Array) -> jax.Array:
     z = implicit_root(_excess, _solve_stable, lam, q)
-    return jnp.where(jnp.where(q > 2, lam >= _lambda_s(q), lam > q), _theta(z, q), 0)
+    return jnp.where(_has_giant(lam, q), _theta(z, q), 0)
 
 
 @jax.jit

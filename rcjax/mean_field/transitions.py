@@ -118,7 +118,7 @@ def potts_glauber(n: int, p: float, q: int) -> tuple[np.ndarray, np.ndarray, spa
     if size > MOST_LABELLED_STATES or size * max(band, q * q) > MOST_BAND_ENTRIES:
         raise ValueError(
             f"the exact Potts Glauber matrix at n = {n:,}, q = {q} is too large: "
-            "take a smaller n (up to 428 at q = 3, and 51 at q = 4), or use escape_times"
+            "take a smaller n (up to 429 at q = 3, and 52 at q = 4), or use escape_times"
         )
     bars = np.array(list(itertools.combinations(range(n + q - 1), q - 1)))
     states = np.diff(bars, axis=1, prepend=-1, append=n + q - 1) - 1
@@ -134,4 +134,4 @@ def potts_glauber(n: int, p: float, q: int) -> tuple[np.ndarray, np.ndarray, spa
             columns.append([row_of[state.tobytes()] for state in others + unit[new]])
             chances.append(states[present, old] / n * heat_bath[:, new])
     entries = np.concatenate(chances), (np.concatenate(rows), np.concatenate(columns))
-    return states, np.zeros(len(states)), sparse.csr_array(entries, shape=(size, size))
+    return states, np.zeros(len(states)), sparse.csr_array(entries, shape=(len(states),) * 2)

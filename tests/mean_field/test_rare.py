@@ -1,0 +1,99 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import special
+from support import P_VALUE, STANDARD_ERRORS, assert_mean, chi_square
+
+import rcjax as rc
+from rcjax.mean_field import rare
+from rcjax.mean_field.umbrella import Umbrella
+from rcjax.results.survival import Estimate
+
+mf = rc.mean_field
+
+
+def deviation(result, exact):
+    return (result.log_time - np.log(exact)) / result.log_error
+
+
+@pytest.mark.parametrize("start", ["disordered", "ordered"])
+@pytest.mark.parametrize(
+    ("n", "lam", "q"), [(60, 2.8, 3), (60, 2.99, 3), (24, 7.0, 10), (24, 4.8, 10)]
+)
+def test_the_estimate_matches_the_exact_time(n, lam, q, start):
+    result = mf.rare_escape_time(0, n, lam, q, start, 4000)
+    assert abs(deviation(result, mf.LumpedChain(n, lam, q).escape_time(start))) < STANDARD_ERRORS
+    assert result.log_error < 0.15
+
+
+def test_intervals_cover_a_time_beyond_1e12():
+    exact = mf.LumpedChain(24, 7.0, 10).escape_time("ordered")
+    results = [mf.rare_escape_time(seed, 24, 7.0, 10, "ordered", 1000) for seed in range(30)]
+    assert exact > 1e12
+    assert sum(result.mean().low < exact < result.mean().high for result in results) >= 25
+    assert 0.6 < np.std([deviation(result, exact) for result in results]) < 1.5
+    assert_mean([result.mean().value / exact for result in results], 1)
+
+
+def test_shots_of_the_wrong_chain_are_caught(monkeypatch):
+    monkeypatch.setattr(rare, "SwendsenWang", lambda n, lam, q: mf.SwendsenWang(n, 0.8 * lam, q))
+    result = mf.rare_escape_time(0, 24, 4.8, 10, samples=4000)
+    assert abs(deviation(result, mf.LumpedChain(24, 4.8, 10).escape_time())) > STANDARD_ERRORS
+
+
+@pytest.mark.parametrize(("n", "lam", "q"), [(60, 2.8, 3), (24, 4.8, 10)])
+def test_the_umbrella_draws_from_its_stated_law(n, lam, q):
+    target, home = (mf.class_target(n, lam, q, start) for start in ("disordered", "ordered"))
+    umbrella, chain = Umbrella(n, lam / n, q, home, target, n / 2), mf.LumpedChain(n, lam, q)
+    row_of = {tuple(state): row for row, state in enumerate(chain.states)}
+    drawn = -np.sort(-umbrella.draw(np.random.default_rng(0), 50_000))
+    law = special.softmax(chain.log_stationary + umbrella.log_bias(chain.states))
+    assert chi_square([row_of[tuple(state)] for state in drawn], law) > P_VALUE
+
+
+def test_direct_simulation_agrees_and_the_fit_takes_both():
+    direct = mf.escape_times(0, 60, 4.9, 10, chains=200)
+    result = mf.rare_escape_time(0, 60, 4.9, 10, samples=2000)
+    means = direct.mean(), result.mean()
+    error = np.hypot(*(mean.standard_error for mean in means))
+    assert abs(means[0].value - means[1].value) < STANDARD_ERRORS * error
+    assert result == mf.rare_escape_time(0, 60, 4.9, 10, samples=2000)
+    assert json.loads(json.dumps(result.to_dict()))["target"] == direct.dataset.attrs["target"]
+    assert str(result.target) in repr(result)
+    fit = mf.fit_growth([1, 2, 3], [direct, result, means[0]])
+    np.testing.assert_allclose(fit.predict([1, 2]), [mean.value for mean in means])
+
+
+def test_the_fit_covers_the_truth_and_rejects_a_square_root():
+    rng, n = np.random.default_rng(0), np.array([50, 100, 200, 300, 400, 500])
+    truth = 0.07 * n - 0.5 * np.log(n) + 2
+    covered = np.zeros(4)
+    for _ in range(300):
+        means = np.exp(truth + 0.05 * rng.standard_normal(6))
+        fit = mf.fit_growth(n, np.c_[means, 0.05 * means], barrier=0.07)
+        wanted = 0.07, -0.5, 2, (truth[1] - truth[0]) / 50
+        estimates = fit.c, fit.a, fit.b, fit.slopes[0]
+        covered += [x.low < value < x.high for x, value in zip(estimates, wanted, strict=True)]
+    assert ((covered > 270) & (covered < 299)).all()
+    assert "barrier" in repr(fit)
+    assert mf.fit_growth(n, np.c_[means, 0.05 * means], power=0.5).p_value < P_VALUE
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mf.rare_escape_time(0, 100, 2.5, 3), "no ordered phase"),
+        (lambda: mf.rare_escape_time(0, 100, 2.8, 3.5), "whole number"),
+        (lambda: mf.rare_escape_time(0, 100, 2.8, 3, "hot"), "start must"),
+        (lambda: mf.rare_escape_time(0, 100, 2.8, 3, samples=10), "at least 500"),
+        (lambda: mf.rare_escape_time(0, 20_000, 4.94, 10), "too long for a float"),
+        (lambda: mf.rare_escape_time(0, 50_000, 90, 100), "tables are too large"),
+        (lambda: mf.fit_growth([1, 2], [(1, 1)] * 2), "three or more"),
+        (lambda: mf.fit_growth([1, 2, 3], [(1, 0)] * 3), "mean and error"),
+        (lambda: mf.fit_growth([1, 2, 3], [Estimate(1, 1, np.inf, 1, True)] * 3), "censored"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
