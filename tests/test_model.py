@@ -27,7 +27,9 @@ def test_a_graph_keeps_its_own_copy_of_the_edges():
 def test_trees_are_recognised_in_any_numbering(seed):
     tree = nx.random_labeled_tree(30, seed=seed)
     rooting = rc.Graph(tree.edges, 30).rooting
-    assert dict(enumerate(rooting.parent.tolist())) == {0: 0, **dict(nx.bfs_predecessors(tree, 0))}
+    assert all(
+        rooting.parent[child] == parent for parent, child in [(0, 0), *nx.bfs_edges(tree, 0)]
+    )
     assert rooting.depth_bound >= nx.eccentricity(tree, 0)
 
 

@@ -136,7 +136,7 @@ def _vertices(body: Rows, ends: list[str], rule: str) -> tuple[list[Any], dict[s
                 f"{where(words[0])} has the label {words[0]!r} among numbers: correct the line or "
                 f"put # before it, or pass {option('labels', 'text')} if that is a vertex"
             )
-        if any(map(_is_cut, ends[:2])) and any(map(_is_cut, ends[-2:])):
+        if any(all(map(_is_cut, ends[side::2])) for side in (0, 1)):
             raise ValueError(
                 f"{body.where(0)} splits into the labels {ends[0]!r} and {ends[1]!r}: remove the "
                 f"punctuation around the vertices, or pass {option('labels', 'text')} to keep it"
