@@ -48,8 +48,12 @@ def _solve(p: float, q: float, degree: int) -> dict[str, Any]:
         "beta_star": tree.decay_rate,
         "root_connection": tree.root_connection,
     }
-    for name, function in quantities.items():
-        values = map(float, tree.sensitivities(p, q, degree, of=function))
+
+    def together(*arguments: jax.Array) -> jax.Array:  # one compilation serves them all
+        return jax.numpy.stack([function(*arguments) for function in quantities.values()])
+
+    table = jax.device_get(tree.sensitivities(p, q, degree, of=together))
+    for name, *values in zip(quantities, *table, strict=True):
         data |= zip((name, f"d{name}_dp", f"d{name}_dq"), values, strict=True)
     return data
 

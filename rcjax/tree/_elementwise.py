@@ -35,7 +35,7 @@ def checked(name: str, value: Any) -> _checks.Array:
         return np.asarray(value, np.float64)
     array = _checks.real(name, value, *RANGES[name])
     if name == "degree" and not _checks.is_traced(array) and (array % 1).any():
-        raise ValueError(f"degree must be a whole number, got {array[array % 1 != 0].flat[0]}")
+        raise ValueError(f"degree must be a whole number, got {array[array % 1 != 0][0]}")
     return array
 
 

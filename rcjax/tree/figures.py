@@ -21,7 +21,8 @@ def plot_recursion(p: float, q: float, degree: int, axes: Axes | None = None) ->
         raise ValueError("plot_recursion draws one map: pass one p, one q and one degree")
     points = jax.device_get(fixed_points(p, q, degree))
     shown = points.exists & np.isfinite(points.log_values)
-    log_y = np.linspace(0, 1.2 * points.log_values[shown].max() or 1.5, 400)
+    ceiling = -(degree - 1) * np.log1p(-p) if 0 < p < 1 else 1  # log g(∞)
+    log_y = np.linspace(0, 1.2 * points.log_values[shown].max() or max(ceiling, 1), 400)
     log_g = (degree - 1) * np.asarray(jax.jit(log_phi)(log_y, float(p), float(q)))
 
     def draw(axes: Axes, tilt: int, label: str) -> None:

@@ -61,8 +61,8 @@ def connection(log_y: jax.Array, q: Reals) -> jax.Array:
 def _excess_at(y: jax.Array, p: jax.Array, q: jax.Array) -> jax.Array:
     near = jnp.where(y < 2, y, 1)
     complement = jnp.where(y < 2, (near - 1) / near, 1 - 1 / y)
-    unbounded = (p == 1) & jnp.isinf(y)
-    return jnp.where(unbounded, jnp.inf, _excess(jnp.where(unbounded, 1, 1 / y), complement, p, q))
+    unbounded = (p == 1) & (y > 1e100)  # Φ(y) = y, and the quotient's derivatives would overflow
+    return jnp.where(unbounded, y, _excess(jnp.where(unbounded, 1, 1 / y), complement, p, q))
 
 
 @elementwise

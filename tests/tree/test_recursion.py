@@ -52,6 +52,9 @@ def test_phi_and_g_are_the_printed_maps():
     assert_allclose(tree.phi(np.inf, [0, 0.8, 1], q), [1, 5, np.inf])
     assert_allclose(tree.g(np.inf, [0, 0.8, 1], q, 3), [1, 25, np.inf])
 
+    ends = np.array(list(itertools.product([1, 1e120, 1e200, np.inf], [0, 0.8, 1], [3], [3, 1e6])))
+    assert not np.isnan(jax.jit(jax.vmap(jax.grad(tree.g, (0, 1, 2))))(*ends.T)).any()
+
 
 @pytest.mark.parametrize("name", ["p_u", "p_c", "p_s"])
 def test_thresholds_match_the_reference(name):
