@@ -1,6 +1,5 @@
 """`rcjax sample`."""
 
-import sys
 from typing import Annotated, Any
 
 import typer
@@ -27,9 +26,13 @@ def command(
     dynamics: Annotated[str, typer.Option(help=f"One of {', '.join(_DYNAMICS)}.")] = "auto",
     chains: Annotated[int | None, _count("Independent chains.", 8)] = None,
     draws: Annotated[int | None, _count("Sweeps to record in each chain.", 1000)] = None,
-    burn_in: Annotated[int | None, _count("Sweeps to discard before them.", 200)] = None,
+    burn_in: Annotated[
+        int | None, _count("Sweeps to discard before them.", "200, more for chayes-machta")
+    ] = None,
     start: Annotated[str | None, _count("open, closed, or both in turn.", "both")] = None,
-    active: Annotated[int | None, _count("Active colours of chayes-machta.", 1)] = None,
+    active: Annotated[
+        int | None, _count("Active colours of chayes-machta.", "1, or ⌊q⌋ under auto")
+    ] = None,
     configurations: Annotated[
         bool, typer.Option("--configurations", help="Save every configuration in --out.")
     ] = False,
@@ -40,6 +43,7 @@ def command(
     ] = False,
     seed: common.Seed = 0,
     engine: common.Engine = "auto",
+    progress: common.Progress = None,
     out: common.Out = None,
     plot: common.Plot = None,
     as_json: common.Json = False,
@@ -61,7 +65,8 @@ def command(
     if beta is not None:
         p = float(rc.Potts(graph, beta, 1).p)
     model = rc.RandomCluster(graph, p, q)
-    running: dict[str, Any] = {"engine": engine, "out": out, "progress": sys.stderr.isatty()}
+    running: dict[str, Any] = {"engine": engine, "out": out}
+    running["progress"] = common.wants_progress(progress)
     if dynamics == "perfect":
         dataset = _perfect(seed, model, **of_perfect, **running)
         counts = {"samples": dataset.sizes["draw"]}
@@ -100,6 +105,7 @@ def _given(**options: Any) -> dict[str, Any]:
 
 def _perfect(seed: int, model: "rc.RandomCluster", samples: int = 1000, **options: Any) -> Any:
     """Return the observables of perfect samples as the draws of one chain."""
+    import numpy as np
     import xarray as xr
 
     from ..dynamics.observables import observe
@@ -110,7 +116,7 @@ def _perfect(seed: int, model: "rc.RandomCluster", samples: int = 1000, **option
         message = str(error).replace("max_steps", "--max-steps").replace("out=", "--out")
         raise ValueError(message) from error
     values = observe(model.graph, configurations[None], engine=options["engine"])
-    variables = {name: (("chain", "draw"), series.__array__()) for name, series in values.items()}
+    variables = {name: (("chain", "draw"), np.asarray(series)) for name, series in values.items()}
     return xr.Dataset(variables, attrs=model.to_parameters())
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree
+from ..engines.agreement import agreeing
 from ..model import RandomCluster
-from .edwards_sokal import ClusterState, Percolation, at_ends, coins
+from .edwards_sokal import ClusterState, Percolation
 
 
 @pytree
@@ -44,6 +45,6 @@ class ChayesMachta(Percolation):
         """Choose the active clusters and redraw their edges. Each step needs a fresh key."""
         colour_key, edge_key = jax.random.split(_random.as_key(key))
         lots = _random.uniform(_random.bits(colour_key, state.labels.astype(jnp.uint32))) * self.q
-        tail, head = at_ends(jnp.where(lots < self.active, lots, -1).astype(jnp.int32), self.edges)
-        fresh = coins(edge_key, self.p, len(self.edges))
-        return self.labelled(jnp.where((tail == head) & (tail >= 0), fresh, state.configuration))
+        colours = jnp.where(lots < self.active, lots, -1).astype(jnp.int32)
+        redrawn = agreeing(self.edges, colours, jnp.ones(len(self.edges), bool), self.engine)
+        return self.labelled(jnp.where(redrawn, self.coins(edge_key), state.configuration))

@@ -9,6 +9,7 @@ import numpy as np
 from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree, static
+from ..engines.agreement import agreeing
 from ..engines.choice import resolve
 from ..engines.labels import label_clusters
 from ..model import RandomCluster
@@ -43,34 +44,25 @@ class Percolation:
         labels = label_clusters(self.edges, is_open, self.representatives, self.engine)
         return ClusterState(is_open, labels, colours)
 
+    def coins(self, key: jax.Array) -> jax.Array:
+        """Open each edge independently with probability p."""
+        noise = _random.bits(key, jnp.arange(len(self.edges), dtype=jnp.uint32))
+        return _random.bernoulli(noise, self.p)
+
+    @jax.jit
+    def percolate(self, key: jax.Array, colours: Array) -> jax.Array:
+        """Open each edge whose ends agree with probability p."""
+        return agreeing(self.edges, colours, self.coins(key), self.engine)
+
     def init(self, start: Any = "closed") -> ClusterState:
         """Start from "open", "closed", or one truth value per edge."""
         return self.labelled(heat_bath.configuration("start", start, len(self.edges)))
-
-
-def at_ends(values: Array, edges: Array) -> tuple[jax.Array, jax.Array]:
-    """Return the values at the tail and at the head of each edge."""
-    at, ends = jnp.asarray(values).at, jnp.asarray(edges).astype(jnp.uint32)
-    return at[ends[:, 0]].get(mode="promise_in_bounds"), at[ends[:, 1]].get(
-        mode="promise_in_bounds"
-    )
-
-
-def coins(key: jax.Array, p: Array, num_edges: int) -> jax.Array:
-    """Open each edge independently with probability p."""
-    return _random.bernoulli(_random.bits(key, jnp.arange(num_edges, dtype=jnp.uint32)), p)
 
 
 @jax.jit
 def colour(key: jax.Array, labels: Array, q: Array) -> jax.Array:
     """Give each label a uniform colour. It is a function of the label, so nothing is gathered."""
     return _random.below(_random.bits(key, labels.astype(jnp.uint32)), q)[0].astype(jnp.int32)
-
-
-@jax.jit
-def percolate(key: jax.Array, edges: Array, p: Array, colours: Array) -> jax.Array:
-    """Open each edge whose ends agree with probability p."""
-    return jnp.equal(*at_ends(colours, edges)) & coins(key, p, len(edges))
 
 
 def number_of_colours(model: RandomCluster, most: int = 2**31 - 1) -> Array:
@@ -85,16 +77,16 @@ def number_of_colours(model: RandomCluster, most: int = 2**31 - 1) -> Array:
     return (q * valid).astype(np.int64)
 
 
-def checked_colours(model_q: Array, representatives: Array, colours: Any) -> Array:
+def checked_colours(q: Array, representatives: Array, colours: Any) -> Array:
     """Return one int32 colour per vertex, the same throughout each wired class."""
-    xp = _checks.array_module(colours, representatives, model_q)
+    xp = _checks.array_module(colours, representatives, q)
     array, n = xp.asarray(colours), len(representatives)
     if array.shape != (n,):
         raise ValueError(f"colours must have one entry per vertex, ({n},), got {array.shape}")
     if xp is np:
-        array = _checks.indices("colours", array, int(model_q))
+        array = _checks.indices("colours", array, int(q))
     valid = _checks.require(
-        ((array == array[representatives]) & (array >= 0) & (array < model_q)).all(),
+        ((array == array[representatives]) & (array >= 0) & (array < q)).all(),
         "colours must lie below q and be the same throughout each wired class",
     )
     return (array * valid).astype(np.int32)
@@ -129,6 +121,6 @@ def percolate_colours(key: _random.Key, model: RandomCluster, colours: Any) -> j
         model: the model, with a whole number q.
         colours: one from 0 to q − 1 per vertex, and one per wired class. Use `vmap` for several.
     """
-    graph = heat_bath.check_model(model).graph
-    colours = checked_colours(number_of_colours(model), graph.representatives, colours)
-    return percolate(_random.as_key(key), graph.edges, model.p, colours)
+    percolation = Percolation(model, "xla")
+    colours = checked_colours(number_of_colours(model), percolation.representatives, colours)
+    return percolation.percolate(_random.as_key(key), colours)

@@ -9,7 +9,7 @@ from .. import _random
 from .._checks import Array
 from .._pytree import pytree
 from ..model import RandomCluster
-from .edwards_sokal import ClusterState, Percolation, colour, number_of_colours, percolate
+from .edwards_sokal import ClusterState, Percolation, colour, number_of_colours
 
 
 @pytree
@@ -42,4 +42,4 @@ class SwendsenWang(Percolation):
         """Recolour the clusters and redraw the edges. Each step needs a fresh key."""
         colour_key, edge_key = jax.random.split(_random.as_key(key))
         colours = colour(colour_key, state.labels, self.q)
-        return self.labelled(percolate(edge_key, self.edges, self.p, colours), colours)
+        return self.labelled(self.percolate(edge_key, colours), colours)

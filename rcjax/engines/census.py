@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from numpy import int64
+from numpy import int64, uint32
 
 from .._checks import Array
 from . import bridge
@@ -71,9 +71,9 @@ def count_all(
     for edge in range(len(is_open)):
         open_edges += int64(is_open[edge])
     for vertex in range(len(labels)):
-        sizes[labels[vertex]] += 1
+        sizes[uint32(labels[vertex])] += 1
         if len(colours) > 0:
-            classes[colours[vertex]] += 1
+            classes[uint32(colours[vertex])] += 1
     for colour in range(len(classes)):
         largest_class = max(largest_class, int64(classes[colour]))
     for label in range(len(sizes)):

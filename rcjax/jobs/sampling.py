@@ -1,5 +1,6 @@
 """Draws from Markov chains on any graph."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -33,6 +34,7 @@ _DYNAMICS: dict[str, Any] = {
     "chayes-machta": ChayesMachta,
     "potts-glauber": PottsGlauber,
 }
+_BURN_IN = 200
 _DIMS = {"configuration": ("edge",), "colours": ("vertex",)}
 _TAKEN = {
     *("open_edges", "clusters", "largest_cluster", "second_moment", "fourth_moment"),
@@ -61,9 +63,8 @@ class _Chain:
         if not isinstance(self.dynamics, PottsGlauber):
             return self.dynamics.step(key, state)
         spin_key, edge_key = jax.random.split(key)
-        colours, graph = self.dynamics.step(spin_key, state.colours), self.percolation
-        is_open = edwards_sokal.percolate(edge_key, graph.edges, graph.p, colours)
-        return graph.labelled(is_open, colours)
+        colours = self.dynamics.step(spin_key, state.colours)
+        return self.percolation.labelled(self.percolation.percolate(edge_key, colours), colours)
 
     def observe(self, state: Any) -> dict[str, jax.Array]:
         if isinstance(self.dynamics, Glauber):
@@ -81,12 +82,12 @@ def sample(
     dynamics: str = "auto",
     chains: int = 8,
     draws: int = 1000,
-    burn_in: int = 200,
+    burn_in: int | None = None,
     *,
     start: Any = "both",
     observables: Mapping[str, Callable[[Snapshot], Any]] | None = None,
     configurations: bool = False,
-    active: int = 1,
+    active: int | None = None,
     engine: str = "auto",
     out: driver.Out = None,
     progress: bool = False,
@@ -101,13 +102,14 @@ def sample(
             Swendsen–Wang for a whole number q, else Chayes–Machta for q > 1, else Glauber.
         chains: the number of independent chains.
         draws: the draws of each chain.
-        burn_in: the sweeps to discard before them.
+        burn_in: the sweeps to discard before them; by default 200, and for Chayes–Machta
+            ⌈q / active⌉ times that, up to 20,000.
         start: "open", "closed", or one truth value per edge. With "both", even chains start open
             and odd chains closed, so that metastability shows.
         observables: JAX functions to record too, by name. Each gets a snapshot with the fields
             `configuration`, `labels`, `sizes` and `colours`, and returns a number or an array.
         configurations: whether to record each `configuration`, and `colours` if there are any.
-        active: the number of active colours of Chayes–Machta dynamics.
+        active: the number of active colours of Chayes–Machta dynamics: 1, or ⌊q⌋ under "auto".
         engine: "auto", "compiled" or "xla". All give the same bits.
         out: a netCDF file for checkpoints and the result. A run found there is resumed or extended.
         progress: whether to show a progress bar.
@@ -120,12 +122,12 @@ def sample(
         wired one. Dynamics with colours add `largest_class` and `magnetisation`.
     """
     driver.check_concrete("samples", key, check_model(model), start)
-    if _checks.choice("dynamics", dynamics, ("auto", *_DYNAMICS)) == "auto":
-        dynamics = _default_dynamics(float(model.q))
-    if active != 1 and dynamics != "chayes-machta":
-        raise ValueError(f"active is for the dynamics chayes-machta, not {dynamics}: leave it out")
+    dynamics, options = _chosen(dynamics, float(model.q), active)
+    if burn_in is None:
+        slowness = math.ceil(model.q / options["active"]) if options else 1
+        burn_in = _BURN_IN * min(slowness, 100)
     percolation = Percolation(model, engine)
-    engine, options = percolation.engine, {"active": active} if dynamics == "chayes-machta" else {}
+    engine = percolation.engine
     coloured = dynamics in ("swendsen-wang", "potts-glauber")
     palette = palette_for(number_of_colours(model, MAX_COLOURS)) if coloured else 1
     mover = _DYNAMICS[dynamics](model, engine=engine, **options)
@@ -155,10 +157,20 @@ def sample(
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
 
 
-def _default_dynamics(q: float) -> str:
-    if q.is_integer() and q <= MAX_COLOURS:
-        return "swendsen-wang"
-    return "chayes-machta" if q > 1 else "glauber"
+def _chosen(dynamics: str, q: float, active: int | None) -> tuple[str, dict[str, int]]:
+    """Return the name of the dynamics, and its options."""
+    usual = 1
+    if _checks.choice("dynamics", dynamics, ("auto", *_DYNAMICS)) == "auto":
+        dynamics, usual = "chayes-machta" if q > 1 else "glauber", min(int(q), 2**31 - 1)
+        if q.is_integer() and q <= MAX_COLOURS:
+            dynamics = "swendsen-wang"
+    if dynamics == "chayes-machta":
+        return dynamics, {
+            "active": usual if active is None else _checks.integer("active", active, 1)
+        }
+    if active not in (None, 1):
+        raise ValueError(f"active is for the dynamics chayes-machta, not {dynamics}: leave it out")
+    return dynamics, {}
 
 
 def _starts(model: RandomCluster, start: Any) -> dict[str, np.ndarray]:

@@ -63,12 +63,12 @@ def configuration(
         LineCollection(halves[shown], colors=tint[shown], linewidths=3 * scale**0.8, **common)
     )
     wiring, area = np.asarray(graph.wiring), 40 * scale**2
-    free = wiring == FREE
-    axes.scatter(*points[free].T, area, paint[free], linewidths=0, zorder=3, **common)
+    free, (x, y) = wiring == FREE, points.T
+    axes.scatter(x[free], y[free], area, paint[free], linewidths=0, zorder=3, **common)
     for k, marker in enumerate(MARKERS[1:]):
         wired = ~free & (wiring % len(MARKERS[1:]) == k)
         outline: dict[str, Any] = {"edgecolors": "black", "linewidths": scale, "zorder": 3}
-        axes.scatter(*points[wired].T, 1.3 * area, paint[wired], marker=marker, **outline)
+        axes.scatter(x[wired], y[wired], 1.3 * area, paint[wired], marker=marker, **outline)
     for name, point in zip(graph.labels, points, strict=True) if n <= _MOST_NAMED else ():
         axes.annotate(str(name), point, (5, 5), textcoords="offset points", parse_math=False)
     axes.set_aspect("equal")
@@ -123,9 +123,9 @@ def _halves(points: np.ndarray, vectors: np.ndarray, edges: np.ndarray) -> tuple
 def _legend(axes: Axes, clusters: bool, wired: bool) -> None:
     handles = [Line2D([], [], color=COLOURS[0], linewidth=3, label="largest cluster")] * clusters
     handles += [
-        Line2D([], [], color=_SMALL, linewidth=3, label="open"),
+        Line2D([], [], color=_SMALL, linewidth=3, label="small clusters" if clusters else "open"),
         Line2D([], [], color=_CLOSED, linewidth=1, label="closed"),
     ]
     handles += [Line2D([], [], linestyle="", marker="s", color="k", mfc="w", label="wired")] * wired
-    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4}
-    axes.legend(handles=handles, frameon=False, fontsize="small", columnspacing=1, **place)
+    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4}
+    axes.legend(handles=handles, frameon=False, fontsize="small", columnspacing=1, **below)

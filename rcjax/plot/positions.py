@@ -61,4 +61,6 @@ def _sprung(graph: Graph) -> np.ndarray:
         )
     simple = networkx.empty_graph(graph.num_vertices)
     simple.add_edges_from(np.asarray(graph.edges).tolist())
+    # Unseen edges keep the components from drifting apart.
+    networkx.add_path(simple, [min(part) for part in networkx.connected_components(simple)])
     return np.array(list(networkx.spring_layout(simple, seed=0, iterations=100).values()))

@@ -35,7 +35,7 @@ def traces(dataset: xr.Dataset, names: Names = None, *, title: str = "") -> Figu
     for name, axes, side in zip(chosen, grid[::2], grid[1::2], strict=True):
         for values, style in _by_start(dataset, name):
             shown = values[:_MOST_CHAINS, ::stride].T
-            line = style | {"label": None}
+            line: dict = style | {"label": None}
             axes.plot(dataset.draw.values[::stride], shown, linewidth=0.6, alpha=0.6, **line)
         axes.set_ylabel(name.replace("_", " "), parse_math=False)
         side.sharey(axes)

@@ -1,0 +1,152 @@
+"""Errors that cover, estimates that are withheld, and derivatives against autodiff."""
+
+import json
+
+import jax
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import signal
+from support import STANDARD_ERRORS
+
+import rcjax as rc
+
+TREE = rc.graphs.tree(3, 3)
+
+
+def autoregressive(seed, rho=0.8, shape=(8, 1000)):
+    noise = np.random.default_rng(seed).normal(size=(shape[0], shape[1] + 2000))
+    return signal.lfilter([np.sqrt(1 - rho**2)], [1, -rho], noise)[:, 2000:]
+
+
+def dataset(**series):
+    made = xr.Dataset({name: (("chain", "draw"), values) for name, values in series.items()})
+    return made.assign_coords(start=("chain", np.resize(["open", "closed"], made.sizes["chain"])))
+
+
+def assert_close(found, exact, precision):
+    assert abs(found.mean - exact) < STANDARD_ERRORS * found.error, (found, exact)
+    assert found.error < precision * abs(exact)
+
+
+def test_errors_and_autocorrelation_times_are_calibrated():
+    found = rc.summarize(dataset(**{f"x{seed}": autoregressive(seed) for seed in range(150)}))
+    assert not any(one.reason for one in found.values())
+    assert np.std([one.mean / one.error for one in found.values()]) == pytest.approx(1, abs=0.2)
+    assert np.mean([one.tau for one in found.values()]) == pytest.approx(4.5, rel=0.06)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-30, 1e30, 1e200])
+def test_scale_does_not_matter(scale):
+    found = rc.summarize(dataset(x=autoregressive(0), y=scale * autoregressive(0)))
+    assert found["y"].error / scale == pytest.approx(found["x"].error)
+    assert "e" in repr(found).splitlines()[2]
+
+
+@pytest.mark.parametrize(
+    ("series", "reason"),
+    [
+        (np.ones((4, 500)), "frozen: every draw is 1"),
+        (np.arange(4)[:, None] * np.ones(500), "chains disagree: each is frozen"),
+        (np.arange(2000).reshape(4, 500) % 700 == 3, "frozen: the value changed only"),
+        (autoregressive(0) + 3 * (np.arange(8)[:, None] == 5), "chains disagree: R-hat"),
+        (autoregressive(0, 0, (400, 100)) + np.arange(400)[:, None] % 2 / 10, "on the start"),
+        (autoregressive(0, 0, (400, 100)) + np.linspace(0.2, 0, 100), "drifting"),
+        (autoregressive(0, 0.995), "chains disagree"),
+        (autoregressive(0, 0, (1, 60)), "too short: the ESS"),
+        (autoregressive(0, 0, (8, 3)), "too short: each chain"),
+        (np.full((2, 50), np.nan), "not finite"),
+    ],
+)
+def test_no_estimate(series, reason):
+    summary = rc.summarize(dataset(x=series))
+    assert reason in summary["x"].reason
+    assert np.isnan([summary["x"].mean, summary["x"].error]).all()
+    assert "no estimate (1)" in repr(summary)
+    assert reason in repr(summary)
+
+
+def test_unmixed_chains_spoil_every_observable():
+    apart = autoregressive(1) + 5 * (np.arange(8)[:, None] % 2)
+    assert rc.summarize(dataset(x=autoregressive(0), y=apart))["x"].reason is None
+    summary = rc.summarize(dataset(x=autoregressive(0), clusters=apart), "x")
+    assert "clusters shows" in summary["x"].reason
+
+
+def test_a_partial_run_needs_every_start():
+    run = dataset(x=autoregressive(0, shape=(2, 1000))).assign_coords(recorded=("chain", [1000, 0]))
+    assert "too short" in rc.summarize(run)["x"].reason
+
+
+def test_selections_arrays_and_plain_output():
+    run = dataset(x=autoregressive(0, 0.3))
+    run["v"] = xr.concat([run.x, run.x + 1], "entry")
+    run["configuration"] = xr.concat([run.x > 0] * 2, "edge")
+    summary = rc.summarize(run)
+    assert list(summary) == ["x", "v[0]", "v[1]"]
+    assert summary["v[1]"].mean == pytest.approx(summary["x"].mean + 1)
+    assert json.loads(json.dumps(summary.to_dict()))["x"]["mean"] == summary["x"].mean
+    assert list(rc.summarize(run, "configuration")) == ["configuration[0]", "configuration[1]"]
+    assert rc.summarize(run.isel(chain=2))["x"].mean == pytest.approx(float(run.x[2].mean()))
+    with pytest.raises(ValueError, match="no draws of 'y'"):
+        rc.summarize(run, "y")
+    with pytest.raises(ValueError, match="attributes p and q"):
+        rc.derivatives(run)
+    with pytest.raises(TypeError, match="Dataset"):
+        rc.summarize(run.x)
+
+
+def test_a_first_order_transition_gives_no_estimate():
+    run = rc.mean_field.sample(0, 2000, float(rc.mean_field.lambda_c(10)), 10, draws=300)
+    assert all("disagree" in found.reason for found in rc.summarize(run).values())
+
+
+def test_mean_field_derivatives():
+    # With q = 1 the edges are independent, so the mean is p n (n − 1) / 2.
+    run = rc.mean_field.sample(0, 2000, 0.5, 1, draws=500, burn_in=0)
+    assert_close(rc.derivatives(run).p["open_edges"], 2000 * 1999 / 2, 0.1)
+
+
+def tree_run(p, q):
+    return rc.sample(0, rc.RandomCluster(TREE, p, q), draws=4000, configurations=True)
+
+
+@pytest.mark.parametrize("p", [0.7, np.linspace(0.4, 0.8, 14)], ids=["equal", "unequal"])
+def test_derivatives_against_autodiff(p):
+    def means(shift, q):
+        def log_partition(q):
+            return rc.tree.log_partition(rc.RandomCluster(TREE, p + shift, q))
+
+        marginals = rc.tree.edge_marginals(rc.RandomCluster(TREE, p + shift, q))
+        return {
+            "open_edges": marginals.sum(),
+            "configuration[0]": marginals[0],
+            "clusters": q * jax.grad(log_partition)(q),
+        }
+
+    exact = jax.jit(jax.jacfwd(means, (0, 1)))(0.0, 3.0)
+    run = tree_run(p, 3)
+    found = rc.derivatives(run, ["open_edges", "configuration", "clusters"])
+    for name, (in_p, in_q) in exact.items():
+        assert_close(found.p[name], in_p, 0.1)
+        assert_close(found.q[name], in_q, 0.1)
+    without = rc.derivatives(run.drop_vars("configuration")).p["clusters"]
+    assert ("configurations=True" in (without.reason or "")) == bool(np.ndim(p))
+
+
+def test_colours_have_a_derivative_in_p_alone():
+    run = tree_run(0.7, 3)
+    run["agree"] = run.colours.isel(vertex=0) == run.colours.isel(vertex=14)
+    found = rc.derivatives(run, ["agree", "magnetisation"])
+
+    def agree(p):
+        return (1 + 2 * rc.tree.connection_probabilities(rc.RandomCluster(TREE, p, 3))[0]) / 3
+
+    assert_close(found.p["agree"], jax.jit(jax.grad(agree))(0.7), 0.1)
+    assert "undefined" in found.q["magnetisation"].reason
+    assert "d mean/dq" in repr(found)
+
+
+@pytest.mark.parametrize("p", [0.0, 1.0])
+def test_no_derivative_at_the_ends(p):
+    assert "strictly between" in rc.derivatives(tree_run(p, 3)).p["largest_class"].reason
