@@ -18,7 +18,7 @@ def test_samples_have_the_reference_means(dynamics):
     allowed = {"glauber": lambda q: True, "chayes-machta": lambda q: q >= 1}
     for case in FK:
         if allowed.get(dynamics, lambda q: q % 1 == 0)(case["q"]):
-            draws = mean_field.sample(1, 30, case["lam"], case["q"], dynamics, 64, 40, 100)
+            draws = mean_field.sample(1, 30, case["lam"], case["q"], dynamics, 64, 40)
             assert_mean(draws.clusters.mean("draw"), case["mean_clusters"])
             assert ("open_edges" in draws) == (dynamics != "chayes-machta")
             if "open_edges" in draws:
