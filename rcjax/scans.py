@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 import xarray as xr
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from . import _random
 from .ensemble import driver, hosts, interrupts, store

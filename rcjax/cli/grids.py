@@ -24,6 +24,7 @@ import rcjax as rc
 from . import common
 
 _AXES = ("p", "beta", "q", "lam", "n", "degree", "height", "side", "theta", "dynamics")
+_TABULATED = ("mean_time", "mean_open_edges", "mean_clusters", "mean_largest_cluster")
 
 
 def allow_grids(app: typer.Typer) -> None:
@@ -88,20 +89,24 @@ def _report_interrupt(stopped: KeyboardInterrupt, out: Path | None) -> None:
 
 
 def _scan(command: Callable[..., Any], axes: dict[str, list[Any]], options: dict[str, Any]) -> None:
+    import xarray as xr
+
     from .. import _checks
     from ..ensemble import hosts
 
     _checks.real("p", axes.get("p", 0), 0, 1)
-    json_flag = next((name for name in options if name.endswith("json")), "")
-    as_json, plot = options.get(json_flag, False), options.get("plot")
+    as_json, plot = options.get("as_json", False), options.get("plot")
     common.check_plot(plot, options["out"], options.get("path"))
     if options.get("graph_seed", 0) is None:  # points of one size share their random graph
         options["graph_seed"] = options["seed"]
-    reports = []
+    in_files = not options.get("rare")  # the rare-event estimator only prints
+    if plot is not None and not in_files:
+        raise ValueError("--plot does not apply to a grid of --rare estimates: use --json")
+    reports: list[dict[str, Any]] = []
 
     def job(seed: int, out: Path | None = None, progress: bool = False, **point: Any) -> Any:
         place = {name: point[name] for name in axes}
-        saved = out or Path(scratch, f"{seed}.nc")
+        saved = out or (Path(scratch, f"{seed}.nc") if in_files else None)
         changes = {"seed": seed, "out": saved, "plot": None, "progress": progress and bool(out)}
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             command(**options | place | {k: v for k, v in changes.items() if k in options})
@@ -110,7 +115,7 @@ def _scan(command: Callable[..., Any], axes: dict[str, list[Any]], options: dict
         else:
             heading = ", ".join(f"{name} = {value}" for name, value in place.items())
             common.show(f"[{heading}, seed = {seed}]\n{printed.getvalue()}", {}, False)
-        return hosts.on_first(lambda: rc.load(saved))
+        return xr.Dataset() if saved is None else hosts.on_first(lambda: rc.load(saved))
 
     with tempfile.TemporaryDirectory() as scratch:
         data = rc.scan(
@@ -121,8 +126,8 @@ def _scan(command: Callable[..., Any], axes: dict[str, list[Any]], options: dict
             **{name: value for name, value in options.items() if name in _AXES},
         )
     reports.sort(key=lambda report: [axes[name].index(report[name]) for name in axes])
-    names = ["mean_time"] if "censored" in data else [n for n in data if f"{n}_low" in data]
-    common.show(_table(data, names), {"axes": axes, "points": reports}, as_json)
+    names = [name for name in _TABULATED if name in data]
+    common.show(_table(data, names) if names else "", {"axes": axes, "points": reports}, as_json)
     if plot is not None:
         from ..plot import scans
 

@@ -52,9 +52,8 @@ def scan(data: xr.Dataset, names: Sequence[str] = ("mean_time",), title: str = "
         data["done"].dims, key=lambda axis: (data[axis].dtype.kind in "iuf", data.sizes[axis])
     )
     data = data.sortby(along)
-    columns = len(names) if len(names) < 4 else 3
-    figure, grid = panels(columns, -(-len(names) // columns), title)
-    for axes, name in zip(grid, names, strict=False):
+    figure, grid = panels(len(names), title=title)
+    for axes, name in zip(grid, names, strict=True):
         for style, values in enumerate(itertools.product(*(data[axis].values for axis in others))):
             point = dict(zip(others, values, strict=True))
             label = ", ".join(f"{axis} = {value}" for axis, value in point.items())
@@ -66,9 +65,7 @@ def scan(data: xr.Dataset, names: Sequence[str] = ("mean_time",), title: str = "
         if sizes.max() > 10 * sizes.min() > 0:
             axes.set_yscale("log")
         axes.margins(y=0.12)
-    for axes in grid[len(names) :]:
-        axes.set_visible(False)
     if others:
-        entries = grid[0].get_legend_handles_labels()
-        figure.legend(*entries, loc="outside center right", frameon=False, fontsize="small")
+        handles, labels = grid[0].get_legend_handles_labels()
+        figure.legend(handles, labels, loc="outside right center", frameon=False, fontsize="small")
     return figure

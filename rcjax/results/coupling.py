@@ -61,8 +61,8 @@ class CouplingTimes(PassageTimes):
         """Return the mean of T minus the pair's own cover time: a lower bound under censoring."""
         # A censored pair's excess so far is at most its final one.
         so_far = LifeTable(self.times - self.cover_times, np.ones(len(self.times), bool))
-        estimate = so_far.mean(confidence)
-        return estimate._replace(high=math.inf, lower_bound=True) if self.censored else estimate
+        so_far.complete = not self.censored
+        return so_far.mean(confidence)
 
     def disagreement(self, confidence: float = 0.95) -> xr.Dataset:
         """Return each edge's `probability` of disagreement at the times `disagreement_at`.

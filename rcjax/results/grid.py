@@ -38,7 +38,7 @@ def tabulate(result: Any) -> xr.Dataset:
             "a scanned job must return a Dataset, waiting times or configurations, "
             f"got {type(result).__name__}"
         )
-    columns = {}
+    columns: dict[str, float] = {}
     for name, estimate in estimates.items():
         hidden = np.nan if estimate.lower_bound else 1.0  # a bound must not pass for the value
         columns |= {

@@ -134,8 +134,8 @@ class LifeTable:
         half = float(special.stdtrit(self.size - 1, level)) * error
         if self.complete:
             return Estimate(value, max(value - half, 0.0), value + half, error)
-        if not error:  # no event gives a spread, but E T ≥ t P(T ≥ t)
-            half = value - float((self.times * (1 - level) ** (1 / self.at_risk)).max())
+        # Censoring can leave almost no spread, yet quick replicas may only have been missed.
+        half = max(half, value * (1 - (1 - level) ** (1 / self.size)))
         return Estimate(value, max(value - half, 0.0), math.inf, error, True)
 
     def quantile(self, level: float, confidence: float) -> Estimate:

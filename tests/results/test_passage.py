@@ -87,6 +87,12 @@ def test_a_partial_run_does_not_favour_quick_replicas():
         results[0].gumbel()
 
 
+def test_the_lower_bound_covers_when_quick_replicas_are_rare():
+    rng = np.random.default_rng(10)
+    results = [observed(np.where(rng.random(20) < 0.08, 1, 1001), 1000) for _ in range(400)]
+    assert_coverage([each.mean() for each in results], 921, 0.975, exact=False)
+
+
 def test_replicas_that_have_not_started_change_nothing():
     times = np.array([0, 0, 3, 5, 8, 9, 9])
     padded = observed(times, np.array([9, 9, 9, 9, 9, 0, 0]), partial=True)
