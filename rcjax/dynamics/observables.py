@@ -17,8 +17,6 @@ from ..model import RandomCluster
 from . import heat_bath
 from .edwards_sokal import ClusterState, Percolation
 
-SPIN_OBSERVABLES = ("largest_class", "magnetisation")
-
 
 class Snapshot(NamedTuple):
     """What a function given to `rc.sample` sees of one chain."""

@@ -18,7 +18,7 @@ from ..dynamics.chayes_machta import ChayesMachta
 from ..dynamics.edwards_sokal import Percolation, number_of_colours
 from ..dynamics.glauber import Glauber
 from ..dynamics.heat_bath import check_model, configuration
-from ..dynamics.observables import SPIN_OBSERVABLES, Observer, Snapshot
+from ..dynamics.observables import Observer, Snapshot
 from ..dynamics.potts_glauber import PottsGlauber, palette_for
 from ..dynamics.swendsen_wang import SwendsenWang
 from ..engines.spins import MAX_COLOURS
@@ -38,7 +38,7 @@ _BURN_IN = 200
 _DIMS = {"configuration": ("edge",), "colours": ("vertex",)}
 _TAKEN = {
     *("open_edges", "clusters", "largest_cluster", "second_moment", "fourth_moment"),
-    *("boundary_connected", *SPIN_OBSERVABLES, *_DIMS, "parameters", "checkpoint"),
+    *("boundary_connected", "largest_class", "magnetisation", *_DIMS, "parameters", "checkpoint"),
     *("chain", "draw", "edge", "vertex", "start", "recorded", "finished", "elapsed"),
 }
 
@@ -141,7 +141,7 @@ def sample(
     parameters["set_of_observables"] = ", ".join(f"{f.name} {f.digest[:16]}" for f in own) or "none"
     if "given" in starts:
         parameters["given_start"] = starts["given"].astype(np.int8)
-    spins = [*SPIN_OBSERVABLES, "colours", *(f.name for f in own if f.reads_colours)]
+    colourless = ", ".join([f.name for f in own if not f.reads_colours] or ["none"])
     spec = recording(
         "samples",
         chain,
@@ -152,7 +152,7 @@ def sample(
         draws=draws,
         burn_in=burn_in,
         dims=_DIMS | {f.name: tuple(f"{f.name}_dim_{k}" for k in range(f.rank)) for f in own},
-        notes={"engine": engine, "unit": "sweeps", "spin_observables": ", ".join(spins)},
+        notes={"engine": engine, "unit": "sweeps", "colourless_observables": colourless},
     )
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
 

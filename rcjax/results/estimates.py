@@ -11,7 +11,10 @@ from .diagnostics import Estimate, estimate
 
 # If one of these shows that the chains have not mixed, no other observable is believed either.
 _WITNESSES = ("open_edges", "clusters", "largest_cluster", "largest_class")
-_SPINS = "largest_class, counts"
+_COLOURLESS = (
+    *("open_edges", "clusters", "largest_cluster", "second_cluster", "large_vertices"),
+    *("second_moment", "fourth_moment", "boundary_connected", "configuration"),
+)
 _LONG_DIMS = {"edge", "vertex", "colour"}
 
 
@@ -86,26 +89,30 @@ def derivatives(dataset: xr.Dataset, names: str | Sequence[str] | None = None) -
     """Return the derivatives of each mean in p and in q, with errors, from the same draws.
 
     They are Cov(f, open edges) / (p (1 − p)) and Cov(f, clusters) / q, for an observable f that
-    does not itself involve p or q. Observables of colours have no derivative in q. With one p per
-    edge, that in p moves them all equally and needs `configurations=True`. On the complete graph
-    p is lam / n. The result's `.p[name]` and `.q[name]` are estimates as from `rc.summarize`.
+    does not itself involve p or q. There is none in q for observables that may involve colours,
+    such as those added to a run with colours afterwards. With one p per edge, that in p moves them
+    all equally and needs `configurations=True`. On the complete graph p is lam / n.
+    The result's `.p[name]` and `.q[name]` are estimates as from `rc.summarize`.
 
     Args:
         dataset: draws as from `rc.sample` or `rc.mean_field.sample`, with their attributes.
         names: the variables; by default all but those along edges, vertices or colours.
     """
     draws = _Draws(dataset)
-    attrs = dataset.attrs
-    if "q" not in attrs or not ("p" in attrs or {"lam", "n"} <= set(attrs)):
+    # One point of a scan has some of its parameters as coordinates.
+    given = dataset.attrs | {name: at.item() for name, at in dataset.coords.items() if not at.ndim}
+    if "q" not in given or not ("p" in given or {"lam", "n"} <= set(given)):
         raise ValueError("the dataset has lost its attributes p and q: copy them from the run")
-    scores = {"p": _score_of_p(draws.dataset), "q": _score_of_q(draws.dataset)}
-    spins = attrs.get("spin_observables", _SPINS).split(", ")
+    p = np.asarray(given["p"] if "p" in given else given["lam"] / given["n"])
+    scores = {"p": _score_of_p(draws.dataset, p), "q": _score_of_q(draws.dataset, given["q"])}
+    coloured = given.get("dynamics") in ("swendsen-wang", "potts-glauber")
+    colourless = [*_COLOURLESS, *given.get("colourless_observables", "").split(", ")]
     found: dict[str, dict[str, Estimate]] = {"p": {}, "q": {}}
     for name, label, series in draws.entries(names):
         own = draws.mean(series)
         for parameter, score in scores.items():
-            if parameter == "q" and name in spins:
-                slope = Estimate(reason="undefined: colours exist only for whole numbers q")
+            if parameter == "q" and coloured and name not in colourless:
+                slope = Estimate(reason="undefined: it may involve colours, which need a whole q")
             elif isinstance(score, str) or own.reason:
                 slope = Estimate(reason=score if isinstance(score, str) else own.reason)
             else:
@@ -115,10 +122,8 @@ def derivatives(dataset: xr.Dataset, names: str | Sequence[str] | None = None) -
     return Derivatives(Summary(found["p"], "d mean/dp"), Summary(found["q"], "d mean/dq"))
 
 
-def _score_of_p(dataset: xr.Dataset) -> np.ndarray | str:
+def _score_of_p(dataset: xr.Dataset, p: np.ndarray) -> np.ndarray | str:
     """Return the derivative of each draw's log weight, up to a constant, or why there is none."""
-    attrs = dataset.attrs
-    p = np.asarray(attrs["p"] if "p" in attrs else attrs["lam"] / attrs["n"])
     if ((p == 0) | (p == 1)).any():
         return "undefined: the covariance needs every p strictly between 0 and 1"
     if len(np.unique(p)) > 1:
@@ -131,10 +136,10 @@ def _score_of_p(dataset: xr.Dataset) -> np.ndarray | str:
     return dataset.open_edges.values / (p * (1 - p)).flat[0]
 
 
-def _score_of_q(dataset: xr.Dataset) -> np.ndarray | str:
+def _score_of_q(dataset: xr.Dataset, q: float) -> np.ndarray | str:
     if "clusters" not in dataset:
         return "not recorded: the derivative in q needs clusters"
-    return dataset.clusters.values / dataset.attrs["q"]
+    return dataset.clusters.values / q
 
 
 class _Draws:
@@ -154,6 +159,8 @@ class _Draws:
             dataset = dataset.expand_dims("chain").assign_coords(
                 {name: ("chain", value) for name, value in own.items()}
             )
+        if any(dataset[name].ndim > 2 for name in _WITNESSES if name in dataset):
+            raise ValueError("the dataset holds several runs: select one with .sel")
         if not dataset.sizes["chain"]:
             raise ValueError("the dataset has no chains: select at least one")
         if "start" not in dataset.coords:

@@ -102,30 +102,34 @@ def test_a_first_order_transition_gives_no_estimate():
 
 
 def test_mean_field_derivatives():
-    # With q = 1 the edges are independent, so the mean is p n (n − 1) / 2.
-    run = rc.mean_field.sample(0, 2000, 0.5, 1, draws=500, burn_in=0)
-    assert_close(rc.derivatives(run).p["open_edges"], 2000 * 1999 / 2, 0.1)
+    # Far below the transition there are almost no cycles, so an edge is open with chance p / q.
+    found = rc.derivatives(rc.mean_field.sample(0, 2000, 0.5, 10, draws=300))
+    assert_close(found.p["open_edges"], 2000 * 1999 / 2 / 10, 0.1)
+    assert_close(found.q["open_edges"], -0.5 * 1999 / 2 / 100, 0.1)
 
 
 def tree_run(p, q):
-    return rc.sample(0, rc.RandomCluster(TREE, p, q), draws=4000, configurations=True)
+    return rc.sample(0, rc.RandomCluster(TREE, np.full(14, p), q), draws=3000, configurations=True)
+
+
+@jax.jit
+def exact_slopes(p):
+    def means(shift, q):
+        marginals = rc.tree.edge_marginals(rc.RandomCluster(TREE, p + shift, q))
+        return {"open_edges": marginals.sum(), "configuration[0]": marginals[0]}
+
+    def clusters(shift, q):
+        def log_partition(q):
+            return rc.tree.log_partition(rc.RandomCluster(TREE, p + shift, q))
+
+        return q * jax.jacfwd(log_partition)(q)
+
+    return jax.jacfwd(lambda *at: means(*at) | {"clusters": clusters(*at)}, (0, 1))(0.0, 3.0)
 
 
 @pytest.mark.parametrize("p", [0.7, np.linspace(0.4, 0.8, 14)], ids=["equal", "unequal"])
 def test_derivatives_against_autodiff(p):
-    def means(shift, q):
-        def log_partition(q):
-            return rc.tree.log_partition(rc.RandomCluster(TREE, p + shift, q))
-
-        marginals = rc.tree.edge_marginals(rc.RandomCluster(TREE, p + shift, q))
-        return {
-            "open_edges": marginals.sum(),
-            "configuration[0]": marginals[0],
-            "clusters": q * jax.grad(log_partition)(q),
-        }
-
-    exact = jax.jit(jax.jacfwd(means, (0, 1)))(0.0, 3.0)
-    run = tree_run(p, 3)
+    exact, run = exact_slopes(np.full(14, p)), tree_run(p, 3)
     found = rc.derivatives(run, ["open_edges", "configuration", "clusters"])
     for name, (in_p, in_q) in exact.items():
         assert_close(found.p[name], in_p, 0.1)
@@ -136,17 +140,24 @@ def test_derivatives_against_autodiff(p):
 
 def test_colours_have_a_derivative_in_p_alone():
     run = tree_run(0.7, 3)
-    run["agree"] = run.colours.isel(vertex=0) == run.colours.isel(vertex=14)
+    run["agree"] = run.colours.isel(vertex=0) == run.colours.isel(vertex=1)
     found = rc.derivatives(run, ["agree", "magnetisation"])
-
-    def agree(p):
-        return (1 + 2 * rc.tree.connection_probabilities(rc.RandomCluster(TREE, p, 3))[0]) / 3
-
-    assert_close(found.p["agree"], jax.jit(jax.grad(agree))(0.7), 0.1)
-    assert "undefined" in found.q["magnetisation"].reason
+    # An edge is open with chance p if its ends agree, and is otherwise closed.
+    marginal = rc.tree.edge_marginals(rc.RandomCluster(TREE, 0.7, 3))[0]
+    slope = exact_slopes(np.full(14, 0.7))["configuration[0]"][0]
+    assert_close(found.p["agree"], slope / 0.7 - marginal / 0.7**2, 0.1)
+    assert all("undefined" in one.reason for one in found.q.values())
     assert "d mean/dq" in repr(found)
 
 
 @pytest.mark.parametrize("p", [0.0, 1.0])
 def test_no_derivative_at_the_ends(p):
     assert "strictly between" in rc.derivatives(tree_run(p, 3)).p["largest_class"].reason
+
+
+def test_one_point_of_a_scan():
+    run = tree_run(0.7, 3)[["open_edges", "clusters"]].isel(draw=slice(500))
+    grid = run.expand_dims(q=[3.0]).assign_attrs(q=None)
+    assert rc.derivatives(grid.sel(q=3)).to_dict() == rc.derivatives(run).to_dict()
+    with pytest.raises(ValueError, match="select one"):
+        rc.summarize(grid)

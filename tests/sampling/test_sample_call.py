@@ -39,7 +39,7 @@ def test_the_dataset_describes_its_configurations():
     assert np.array_equal(found.pair, found.colours[..., 5:7])
     assert np.array_equal(found.colours, np.take_along_axis(found.colours.values, labels, -1))
     assert found[["clusters", "magnetisation"]].to_dataframe().shape == (120, 3)
-    assert found.attrs["spin_observables"].endswith("colours, pair")
+    assert found.attrs["colourless_observables"] == "joined"
 
 
 def test_draws_depend_on_neither_engine_nor_sizes():
