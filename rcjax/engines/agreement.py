@@ -19,7 +19,7 @@ def agreeing(edges: Array, colours: Array, among: Array, engine: str) -> jax.Arr
         return bridge.call(narrow, [among.astype(jnp.uint8)], [edges, colours])[0] != 0
     at, ends = jnp.asarray(colours).at, jnp.asarray(edges).astype(jnp.uint32)
     tail, head = (at[end].get(mode="promise_in_bounds") for end in ends.T)
-    return among & (tail == head) & (tail >= 0)
+    return jnp.logical_and(among, (tail == head) & (tail >= 0))
 
 
 def narrow(among: Any, edges: Any, colours: Any) -> None:
