@@ -6,7 +6,6 @@ import xarray as xr
 from scipy.special import digamma
 
 import rcjax as rc
-from rcjax.plot.scans import estimates
 
 DEGREE, Q = 3, 3
 P_S = float(rc.tree.p_s(Q, DEGREE))
@@ -59,10 +58,12 @@ def draw(data):
             line = part(family, p=p)
             look = {"per": line.num_edges, "style": style, "dashes": dashes}
             label = family if p == P_S else None
-            estimates(whole, line, line.num_vertices, label=label, **look)
-            estimates(excess, line, line.num_vertices, "mean_excess", **look)
+            rc.plot.estimates(whole, line, line.num_vertices, label=label, **look)
+            rc.plot.estimates(excess, line, line.num_vertices, "mean_excess", **look)
         line = part(family, height=height)
-        estimates(near, line, line.p, "mean_excess", per=line.num_edges, style=style, label=family)
+        rc.plot.estimates(
+            near, line, line.p, "mean_excess", per=line.num_edges, style=style, label=family
+        )
 
     edges = part("wired", p=P_S).num_edges
     whole.plot(edges + 1, digamma(edges + 1) + np.euler_gamma, "k--", label="cover time: $H_m$")
@@ -75,7 +76,7 @@ def draw(data):
 
     for style, p in enumerate(data.p.values[[0, 2, 3]], 3):
         line = part("blocks", p=p)
-        estimates(block, line, line.height, style=style, label=f"wired, $p = {p:g}$")
+        rc.plot.estimates(block, line, line.height, style=style, label=f"wired, $p = {p:g}$")
     block.axhline(3, color="k", ls="--", label="3, as in the proof of Lemma 3.9")
     block.set(xlabel="height $h$", ylabel="two-block coupling time (updates)", ylim=(0, 3.3))
     for axes in (whole, excess, near, block):

@@ -6,7 +6,6 @@ import xarray as xr
 from scipy.special import digamma
 
 import rcjax as rc
-from rcjax.plot.scans import estimates
 
 DEGREE, Q, SWEEPS = 3, 10, 300
 SMALL_Q, ABOVE = [1.5, 2, 3], 0.02
@@ -45,7 +44,7 @@ def draw(data):
     )
     for style, n in enumerate(across.n.values):
         line = across.sel(n=n)
-        estimates(window, line, WINDOW, per=line.num_edges, style=style, label=f"$n$ = {n}")
+        rc.plot.estimates(window, line, WINDOW, per=line.num_edges, style=style, label=f"$n$ = {n}")
     window.axvspan(P_U, P_S, color="0.92", zorder=0, label="slow: $p_u < p < p_s$")
     window.axvline(P_C, color="k", ls=":", lw=1, label="$p_c$")
     window.set(xlabel="$p$", yscale="log", ylim=(4, 3 * SWEEPS), title=f"$q$ = {Q}")
@@ -53,11 +52,13 @@ def draw(data):
     curves = {"$p_s$": across.sel(x=P_S), "$p_u$": across.sel(x=P_U), "$p_c$": across.sel(x=P_C)}
     curves[f"$p_s$ + {ABOVE}"] = data.sel(against="q", x=Q)
     for style, (name, line) in enumerate(curves.items()):
-        estimates(large, line, line.n, per=line.num_edges, style=style, label=f"$p$ = {name}")
+        rc.plot.estimates(
+            large, line, line.n, per=line.num_edges, style=style, label=f"$p$ = {name}"
+        )
     large.set(yscale="log", ylim=(4, 15 * SWEEPS), title=f"$q$ = {Q}; arrows are lower bounds")
     for style, q in enumerate(SMALL_Q):
         line = data.sel(against="q", x=q)
-        estimates(small, line, line.n, per=line.num_edges, style=style, label=f"$q$ = {q}")
+        rc.plot.estimates(small, line, line.n, per=line.num_edges, style=style, label=f"$q$ = {q}")
     small.set(title=f"small $q$, $p = p_s$ + {ABOVE}")
 
     harmonic = digamma(data.n * DEGREE / 2 + 1) + np.euler_gamma

@@ -9,6 +9,7 @@ from .dynamics.edwards_sokal import colour_clusters as colour_clusters
 from .dynamics.edwards_sokal import percolate_colours as percolate_colours
 from .dynamics.glauber import Glauber as Glauber
 from .dynamics.observables import cluster_labels as cluster_labels
+from .dynamics.observables import observe as observe
 from .dynamics.potts_glauber import PottsGlauber as PottsGlauber
 from .dynamics.swendsen_wang import SwendsenWang as SwendsenWang
 from .ensemble.interrupts import Interrupted as Interrupted
@@ -24,6 +25,8 @@ from .model import RandomCluster as RandomCluster
 from .results.coupling import CouplingTimes as CouplingTimes
 from .results.estimates import derivatives as derivatives
 from .results.estimates import summarize as summarize
+from .results.passage import PassageTimes as PassageTimes
+from .results.survival import Estimate as Estimate
 from .scans import scan as scan
 
 __version__: str

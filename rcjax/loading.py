@@ -1,16 +1,29 @@
 """Reading saved results back."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
-from .ensemble import store
-from .jobs import perfect
-from .results.coupling import CouplingTimes
+import xarray as xr
 
-_PRESENT = {"coupling times": CouplingTimes, "perfect samples": perfect.present}
+from .ensemble import store
+from .jobs import draws, perfect
+from .results.coupling import CouplingTimes
+from .results.passage import PassageTimes
+
+_PRESENT: dict[str, Callable[[xr.Dataset], Any]] = {
+    "coupling times": CouplingTimes,
+    "block coupling times": CouplingTimes,
+    "escape times": PassageTimes,
+    "meeting times": PassageTimes,
+    "samples": draws.present,
+    "mean-field samples": draws.present,
+    "perfect samples": perfect.present,
+}
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Return what the call that wrote this file returned, or its partial result if it is unfinished."""
+    """Return what the call that wrote this file returned, or its partial result."""
     result, _ = store.read(path)
-    return _PRESENT[result.attrs["kind"]](result)
+    present = _PRESENT.get(result.attrs["kind"])
+    return present(result) if present else result

@@ -13,6 +13,9 @@ P = Annotated[float, typer.Option("-p", help="Edge parameter, in [0, 1].")]
 Q = Annotated[float, typer.Option("-q", help="Cluster weight.")]
 Degree = Annotated[int, typer.Option(help="Vertex degree Δ.")]
 Seed = Annotated[int, typer.Option(help="Random seed.")]
+GraphSeed = Annotated[
+    int | None, typer.Option(help="Seed of a random graph or boundary.  [default: --seed]")
+]
 Engine = Annotated[str, typer.Option(help="auto, compiled or xla. All give the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Out = Annotated[
@@ -29,6 +32,11 @@ Progress = Annotated[
 def new_app(summary: str) -> typer.Typer:
     """Return a group of commands with plain help text."""
     return typer.Typer(help=summary, add_completion=False, rich_markup_mode=None)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Return the options that the user typed."""
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def check_plot(plot: Path | None, *other_files: Path | None) -> None:

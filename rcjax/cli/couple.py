@@ -18,9 +18,7 @@ def couple(
     q: common.Q,
     pairs: Annotated[int, typer.Option(help="Number of independent pairs of chains.")] = 1024,
     seed: common.Seed = 0,
-    graph_seed: Annotated[
-        int | None, typer.Option(help="Seed of a random graph or boundary.  [default: --seed]")
-    ] = None,
+    graph_seed: common.GraphSeed = None,
     fresh_graph: Annotated[
         bool, typer.Option("--fresh-graph", help="Draw a random graph or boundary for each pair.")
     ] = False,

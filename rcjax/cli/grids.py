@@ -129,9 +129,7 @@ def _scan(command: Callable[..., Any], axes: dict[str, list[Any]], options: dict
     names = [name for name in _TABULATED if name in data]
     common.show(_table(data, names) if names else "", {"axes": axes, "points": reports}, as_json)
     if plot is not None:
-        from ..plot import scans
-
-        common.save_plot(scans.scan(data, names, _title(data, options)), plot)
+        common.save_plot(rc.plot.scan(data, names, _title(data, options)), plot)
 
 
 def _title(data: Any, options: dict[str, Any]) -> str:

@@ -143,7 +143,7 @@ def escape(
     if not 0 < confidence < 1:
         raise ValueError(f"--confidence must lie in (0, 1), got {confidence}")
     common.check_plot(plot, out)
-    direct = _given(chains=chains, max_steps=max_steps, target=target, active=active, out=out)
+    direct = common.given(chains=chains, max_steps=max_steps, target=target, active=active, out=out)
     result: Any
     if rare:
         if dynamics != "swendsen-wang":
@@ -152,7 +152,7 @@ def escape(
             raise ValueError(f"--{name.replace('_', '-')} does not apply to --rare: leave it out")
         whole: Any = q  # the estimator refuses a q that is not whole
         result = rc.mean_field.rare_escape_time(
-            seed, n, lam, whole, start, **_given(samples=samples)
+            seed, n, lam, whole, start, **common.given(samples=samples)
         )
     elif samples is not None:
         raise ValueError("--samples applies only to --rare: use --chains")
@@ -175,10 +175,6 @@ def escape(
         common.save_plot(_landscape(lam, q, title), plot)
     elif plot is not None:
         common.save_plot(result.plot(confidence, title=title), plot)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _landscape(lam: float, q: float, title: str | None = None) -> Any:

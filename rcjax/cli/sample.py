@@ -42,6 +42,7 @@ def command(
         bool, typer.Option("--derivatives", help="Also give the means' derivatives in p and q.")
     ] = False,
     seed: common.Seed = 0,
+    graph_seed: common.GraphSeed = None,
     engine: common.Engine = "auto",
     progress: common.Progress = None,
     out: common.Out = None,
@@ -53,15 +54,17 @@ def command(
         raise ValueError("give either -p or --beta")
     if dynamics not in _DYNAMICS:
         raise ValueError(f"--dynamics must be one of {', '.join(_DYNAMICS)}, got {dynamics!r}")
-    of_chains = _given(chains=chains, draws=draws, burn_in=burn_in, start=start, active=active)
-    of_perfect = _given(samples=samples, max_steps=max_steps)
+    of_chains = common.given(
+        chains=chains, draws=draws, burn_in=burn_in, start=start, active=active
+    )
+    of_perfect = common.given(samples=samples, max_steps=max_steps)
     for name in of_chains if dynamics == "perfect" else of_perfect:
         raise ValueError(f"--{name.replace('_', '-')} does not apply to --dynamics {dynamics}")
     if configurations and out is None:
         raise ValueError("--configurations needs --out, the file to save them in")
     common.check_plot(plot, out, source.path)
 
-    graph = source.build(seed)
+    graph = source.build(seed if graph_seed is None else graph_seed)
     if beta is not None:
         p = float(rc.Potts(graph, beta, 1).p)
     model = rc.RandomCluster(graph, p, q)
@@ -99,23 +102,17 @@ def command(
         common.save_plot(draw(dataset, title=title), plot)
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def _perfect(seed: int, model: "rc.RandomCluster", samples: int = 1000, **options: Any) -> Any:
     """Return the observables of perfect samples as the draws of one chain."""
     import numpy as np
     import xarray as xr
-
-    from ..dynamics.observables import observe
 
     try:
         configurations = rc.perfect_samples(seed, model, samples, **options)
     except rc.BudgetExhausted as error:
         message = str(error).replace("max_steps", "--max-steps").replace("out=", "--out")
         raise ValueError(message) from error
-    values = observe(model.graph, configurations[None], engine=options["engine"])
+    values = rc.observe(model.graph, configurations[None], engine=options["engine"])
     variables = {name: (("chain", "draw"), np.asarray(series)) for name, series in values.items()}
     return xr.Dataset(variables, attrs=model.to_parameters())
 

@@ -29,19 +29,28 @@ class Coupling(HeatBath):
 
     def __init__(self, model: RandomCluster, *, watch: Any = None, **options: Any) -> None:
         m = check_model(model).graph.num_edges
-        monotone = _checks.require(
-            model.q >= 1,
-            "coupling needs q ≥ 1: below 1 the dynamics is not monotone, so two extreme chains "
-            "do not enclose the others",
-        )
-        super().__init__(replace(model, p=model.p * monotone), **options)
+        super().__init__(monotone(model), **options)
         self.watch = np.ones(m, bool) if watch is None else _checks.subset("watch", watch, m)
 
     def init(self, upper: Any = "open", lower: Any = "closed") -> pair.PairState:
         """Start from two configurations, each "open", "closed", or one truth value per edge."""
-        top = configuration("upper", upper, self.num_edges)
-        bottom = configuration("lower", lower, self.num_edges)
-        ordered = _checks.require(
-            ~(bottom & ~top).any(), "the starts must be ordered: lower has an edge that upper lacks"
-        )
-        return pair.load(self.layout, top & ordered, bottom, self.watch)
+        return pair.load(self.layout, *ordered_starts(upper, lower, self.num_edges), self.watch)
+
+
+def monotone(model: RandomCluster) -> RandomCluster:
+    """Return the model if its heat-bath updates keep two chains in order."""
+    holds = _checks.require(
+        model.q >= 1,
+        "coupling needs q ≥ 1: below 1 the dynamics is not monotone, so two extreme chains "
+        "do not enclose the others",
+    )
+    return replace(model, p=model.p * holds)
+
+
+def ordered_starts(upper: Any, lower: Any, num_edges: int) -> tuple[Array, Array]:
+    """Return two configurations as boolean arrays, if the upper contains the lower."""
+    top, bottom = configuration("upper", upper, num_edges), configuration("lower", lower, num_edges)
+    holds = _checks.require(
+        ~(bottom & ~top).any(), "the starts must be ordered: lower has an edge that upper lacks"
+    )
+    return top & holds, bottom

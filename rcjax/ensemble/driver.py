@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import os
 import signal
-import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 import xarray as xr
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from .. import __version__, _checks, _random
 from . import hosts, interrupts, sizing, store
@@ -167,8 +166,6 @@ def _supervise(
     where = f"the same call resumes from {path}" if path else "rc.last_partial() has the rest"
     done = (result.finished | (result.elapsed >= spec.budget)).values.sum()
     message = f"stopped with {done:,} of {spec.replicas:,} {spec.replica_dim}s done; {where}"
-    if progress:
-        print(message, file=sys.stderr)
     if stop == signal.SIGTERM:
         raise SystemExit(128 + signal.SIGTERM)
     raise interrupts.Interrupted(message, interrupts.last_partial())

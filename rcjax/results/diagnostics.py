@@ -13,7 +13,7 @@ MOST_R_HAT = 1.05
 MOST_STANDARD_ERRORS = 5
 
 
-class Estimate(NamedTuple):
+class ChainMean(NamedTuple):
     """A mean and its Monte Carlo standard error. Both are NaN if `reason` is not None.
 
     Attributes:
@@ -35,24 +35,24 @@ class Estimate(NamedTuple):
         """Whether the draws show that the chains have not forgotten their starts."""
         return self.reason is not None and self.reason.startswith(("chains disagree", "drifting"))
 
-    def withheld(self, reason: str) -> "Estimate":
+    def withheld(self, reason: str) -> "ChainMean":
         """Return the diagnostics alone."""
         return self._replace(mean=math.nan, error=math.nan, reason=reason)
 
 
-def estimate(series: np.ndarray, starts: np.ndarray) -> Estimate:
-    """Estimate the mean of an array over (chain, draw), given the name of each chain's start."""
+def estimate(series: np.ndarray, starts: np.ndarray) -> ChainMean:
+    """ChainMean the mean of an array over (chain, draw), given the name of each chain's start."""
     chains, draws = series.shape
     if draws < LEAST_DRAWS:
-        return Estimate(reason=f"too short: each chain needs {LEAST_DRAWS} draws, and has {draws}")
+        return ChainMean(reason=f"too short: each chain needs {LEAST_DRAWS} draws, and has {draws}")
     series = series.astype(np.float64)
     if not np.isfinite(series).all():
-        return Estimate(reason="not finite: some draws are NaN or infinite")
+        return ChainMean(reason="not finite: some draws are NaN or infinite")
     if (series == series[0, 0]).all():
-        return Estimate(reason=f"frozen: every draw is {series[0, 0]:g}")
+        return ChainMean(reason=f"frozen: every draw is {series[0, 0]:g}")
     changes = np.count_nonzero(np.diff(series))
     if not changes:
-        return Estimate(r_hat=math.inf, reason="chains disagree: each is frozen at its own value")
+        return ChainMean(r_hat=math.inf, reason="chains disagree: each is frozen at its own value")
 
     # ArviZ takes a series for constant by an absolute tolerance, so it gets standard scores.
     scale = np.abs(series - series.mean()).max()
@@ -62,7 +62,7 @@ def estimate(series: np.ndarray, starts: np.ndarray) -> Estimate:
     with np.errstate(all="ignore"):
         r_hat = float(array_stats.rhat(scores if chains > 1 else np.vstack([first, last])))
     ess = _ess(scores)
-    found = Estimate(
+    found = ChainMean(
         float(series.mean()), float(deviation / math.sqrt(ess)), series.size / ess / 2, ess, r_hat
     )
     if not r_hat <= MOST_R_HAT:

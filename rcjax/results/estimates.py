@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from .diagnostics import Estimate, estimate
+from .diagnostics import ChainMean, estimate
 
 # If one of these shows that the chains have not mixed, no other observable is believed either.
 _WITNESSES = ("open_edges", "clusters", "largest_cluster", "largest_class")
@@ -18,13 +18,13 @@ _COLOURLESS = (
 _LONG_DIMS = {"edge", "vertex", "colour"}
 
 
-class Summary(Mapping[str, Estimate]):
-    """An `Estimate` for each observable by name. Entries of arrays are named like `sizes[3]`."""
+class Summary(Mapping[str, ChainMean]):
+    """An `ChainMean` for each observable by name. Entries of arrays are named like `sizes[3]`."""
 
-    def __init__(self, estimates: Mapping[str, Estimate], heading: str = "mean") -> None:
+    def __init__(self, estimates: Mapping[str, ChainMean], heading: str = "mean") -> None:
         self._estimates, self._heading = dict(estimates), heading
 
-    def __getitem__(self, name: str) -> Estimate:
+    def __getitem__(self, name: str) -> ChainMean:
         return self._estimates[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -107,14 +107,14 @@ def derivatives(dataset: xr.Dataset, names: str | Sequence[str] | None = None) -
     scores = {"p": _score_of_p(draws.dataset, p), "q": _score_of_q(draws.dataset, given["q"])}
     coloured = given.get("dynamics") in ("swendsen-wang", "potts-glauber")
     colourless = [*_COLOURLESS, *given.get("colourless_observables", "").split(", ")]
-    found: dict[str, dict[str, Estimate]] = {"p": {}, "q": {}}
+    found: dict[str, dict[str, ChainMean]] = {"p": {}, "q": {}}
     for name, label, series in draws.entries(names):
         own = draws.mean(series)
         for parameter, score in scores.items():
             if parameter == "q" and coloured and name not in colourless:
-                slope = Estimate(reason="undefined: it may involve colours, which need a whole q")
+                slope = ChainMean(reason="undefined: it may involve colours, which need a whole q")
             elif isinstance(score, str) or own.reason:
-                slope = Estimate(reason=score if isinstance(score, str) else own.reason)
+                slope = ChainMean(reason=score if isinstance(score, str) else own.reason)
             else:
                 # The error of a covariance is, to first order, that of the mean of these products.
                 slope = draws.mean((series - np.float64(own.mean)) * (score - score.mean()))
@@ -189,7 +189,7 @@ class _Draws:
             for index in np.ndindex(values.shape[2:]):
                 yield name, f"{name}{list(index) or ''}", values[:, :, *index]
 
-    def mean(self, series: np.ndarray) -> Estimate:
+    def mean(self, series: np.ndarray) -> ChainMean:
         """Return the estimate of a series over (chain, draw)."""
         found = estimate(series, self.starts)
         return found.withheld(self.veto) if self.veto and not found.unmixed else found

@@ -16,12 +16,13 @@ from jax import lax
 from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree, replace
+from ..dynamics.coupling import monotone, ordered_starts
 from ..dynamics.heat_bath import configuration
 from ..ensemble import driver
 from ..ensemble.job import Cost, Report, Run
 from ..graphs import depths
 from ..model import RandomCluster
-from ..results.passage import PassageTimes
+from ..results.coupling import CouplingTimes
 from .forest import Forest, forest_of
 from .passes import Message, open_chance, upward
 from .sweep import write
@@ -103,20 +104,13 @@ class TwoBlockCoupling:
         self, model: RandomCluster, *, top: int | None = None, overlap: int | None = None
     ) -> None:
         chain = TwoBlock(model, top=top, overlap=overlap)
-        monotone = _checks.require(
-            model.q >= 1, "coupling needs q ≥ 1: below 1 the chains do not stay ordered"
-        )
-        self.chain = replace(chain, p=chain.p * monotone)
+        self.chain = replace(chain, p=monotone(model).p)
 
     def init(self, upper: Any = "open", lower: Any = "closed") -> BlockPair:
         """Start from two configurations, each "open", "closed", or one truth value per edge."""
-        m, zero = self.chain.blocks.shape[1], np.zeros((), np.int64)
-        upper, lower = configuration("upper", upper, m), configuration("lower", lower, m)
-        ordered = _checks.require(
-            ~(lower & ~upper).any(),
-            "the starts must be ordered: lower has an edge that upper lacks",
-        )
-        return BlockPair(upper & ordered, lower, zero, zero, (upper == lower).all())
+        upper, lower = ordered_starts(upper, lower, self.chain.blocks.shape[1])
+        zero = np.zeros((), np.int64)
+        return BlockPair(upper, lower, zero, zero, (upper == lower).all())
 
     def step(self, key: _random.Key, state: BlockPair) -> BlockPair:
         """Redraw one block in both chains. The key may be fresh or the same at every step."""
@@ -201,7 +195,7 @@ def block_coupling_times(
     out: driver.Out = None,
     progress: bool = False,
     batch: int | None = None,
-) -> PassageTimes:
+) -> CouplingTimes:
     """Count the block updates until the all-open and the all-closed chain meet, for many pairs.
 
     Args:
@@ -226,7 +220,7 @@ def block_coupling_times(
         _checks.integer("pairs", pairs, 1),
         _checks.integer("max_steps", max_steps, 1),
         model.to_parameters() | {"blocks": np.array([1, 2], np.int8) @ coupling.chain.blocks},
-        present=PassageTimes,
+        present=CouplingTimes,
         replica_dim="pair",
         notes={"unit": "block updates"},
     )
