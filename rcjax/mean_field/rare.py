@@ -83,7 +83,7 @@ class RareEscape:
 
 
 def rare_escape_time(
-    key: _random.Key, n: int, lam: float, q: int, start: str = "disordered", samples: int = 10_000
+    key: _random.Key, n: int, lam: float, q: int, start: str = "disordered", samples: int = 20_000
 ) -> RareEscape:
     """Estimate the mean of `escape_times` for Swendsen–Wang dynamics, however long it is.
 
