@@ -75,10 +75,15 @@ class LumpedChain:
         return float(self.hitting_times(target.reached(self.states.max(axis=1)))[self.index(start)])
 
     def spectral_gap(self) -> float:
-        """Return 1 minus the second eigenvalue, as the inverse of the Green function's largest."""
+        """Return 1 minus the second eigenvalue. A small gap comes from the Green function."""
         size = len(self.states)
         if size == 1:
             return 1.0
+        if isinstance(self.matrix, np.ndarray):
+            # When Swendsen–Wang is fast its eigenvalues may crowd, which defeats iteration.
+            root = np.sqrt(self.matrix)
+            if (gap := 1 - np.linalg.eigvalsh(root * root.T)[-2]) > 1e-3:
+                return float(gap)
         accumulate = _green_operator(self.matrix, np.arange(size) == self.stationary.argmax())
 
         def inverse(values: np.ndarray) -> np.ndarray:

@@ -43,6 +43,14 @@ def test_the_glauber_gap_sees_the_passage_between_ordered_phases():
     assert chain.spectral_gap() == pytest.approx(1 - second, rel=1e-9)
 
 
+def test_swendsen_wang_gaps_when_frozen_and_when_slow():
+    assert mf.spectral_gap(100, 60, 3) == pytest.approx(1 / 3)  # two frozen classes must agree
+    chain = mf.LumpedChain(20, 8.0, 100)
+    gap = 1 - np.linalg.eigvalsh(np.sqrt(chain.matrix * chain.matrix.T))[-2]
+    assert gap < 1e-3
+    assert chain.spectral_gap() == pytest.approx(gap, rel=1e-7, abs=0)
+
+
 def test_tiny_gaps_and_long_times_keep_their_digits():
     chain = mf.LumpedChain(40, 10.0, 2, "potts-glauber")
     with mpmath.workdps(80):
