@@ -59,8 +59,8 @@ class HeatBath:
     def nanoseconds_per_update(self) -> float:
         """A rough cost on one CPU core, for sizing batches."""
         if isinstance(self.layout, TreeLayout):
-            return 5 if self.engine == "compiled" else 20 * self.layout.depth_bound
-        return 20 if self.engine == "compiled" else 100 * (self.num_edges + 1)
+            return 4 if self.engine == "compiled" else 20 * self.layout.depth_bound
+        return 6 if self.engine == "compiled" else 100 * (self.num_edges + 1)
 
     def stream(self, key: jax.Array, position: ArrayLike) -> jax.Array:
         """Return the updates from a position on. Each depends on the key and its position alone."""

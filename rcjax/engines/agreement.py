@@ -7,10 +7,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from numpy import uint32
 
 from .._checks import Array
 from . import bridge
+from .scalars import uint32
 
 
 def agreeing(edges: Array, colours: Array, among: Array, engine: str) -> jax.Array:

@@ -1,6 +1,8 @@
 """Calls scalar kernels from inside `jit`, `vmap` and `scan`, in place on JAX's own buffers."""
 
+import ctypes
 import functools
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +16,7 @@ from . import compilers
 from .compilers import Kernel
 
 _DLPACK_CPU = 1
+_thread = threading.local()
 
 
 def call(kernel: Kernel, state: Sequence[Array], inputs: Sequence[Array]) -> list[jax.Array]:
@@ -28,6 +31,16 @@ def call(kernel: Kernel, state: Sequence[Array], inputs: Sequence[Array]) -> lis
     return [new.reshape(np.shape(old)) for new, old in zip(updated, state, strict=True)]
 
 
+def _keep_thread_state() -> None:
+    """Stop Python from building and freeing its state for one of XLA's threads at every callback.
+
+    That maps and unmaps memory, which stalls all cores and doubles the cost of short steps.
+    """
+    if not hasattr(_thread, "kept"):
+        ctypes.pythonapi.PyGILState_Ensure()  # the lock is held already, so this only counts a use
+        _thread.kept = True
+
+
 @functools.cache
 def _batched(kernel: Kernel, written: int) -> Any:
     """Wrap the kernel so that replica i works on row rows[i, k] of table k.
@@ -35,15 +48,17 @@ def _batched(kernel: Kernel, written: int) -> Any:
     However `vmap` is nested, an input that replicas share is thereby never copied.
     """
 
-    def callback(context: Any, outputs: Any, rows: Any, *tables: Any) -> None:
-        platform = "cpu" if rows.__dlpack_device__()[0] == _DLPACK_CPU else "gpu"
-        launch = compilers.launcher(kernel, tuple(table.dtype for table in tables), platform)
-        launch(context, rows, *outputs, *tables[written:])
-
     @jax.custom_batching.custom_vmap
     def apply(rows: jax.Array, *tables: jax.Array) -> list[jax.Array]:
+        dtypes = tuple(table.dtype for table in tables)
         # Compiling here keeps errors and Ctrl-C out of the callback, which would garble them.
-        compilers.launcher(kernel, tuple(table.dtype for table in tables), jax.default_backend())
+        compilers.launcher(kernel, dtypes, jax.default_backend() == "cpu")
+
+        def callback(context: Any, outputs: Any, rows: Any, *tables: Any) -> None:
+            _keep_thread_state()
+            launch = compilers.launcher(kernel, dtypes, rows.__dlpack_device__()[0] == _DLPACK_CPU)
+            launch(context, rows, *outputs, *tables[written:])
+
         aliases = {k + 1: k for k in range(written)}
         run = buffer_callback(callback, list(tables[:written]), input_output_aliases=aliases)
         return run(rows, *tables)

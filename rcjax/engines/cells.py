@@ -9,6 +9,8 @@ the edge is open, bit 1 is a flag, and the rest belongs to the kernel.
 
 from typing import Any
 
+from .scalars import int64
+
 # An order's two bits say whether to open the edge if its ends are joined without it, and if not.
 CLOSE, IF_JOINED, IF_APART, OPEN = range(4)
 
@@ -16,9 +18,16 @@ CLOSE, IF_JOINED, IF_APART, OPEN = range(4)
 # updated. In the high half it marks an edge that is not watched.
 FLAG = 2
 
-STEPS, UNCOVERED, DIFFERING, COVERED_AT, MET_AT, HORIZON = range(6)
+# The countdown counts flagged edges until the cover time. Only then can the chains meet, and it
+# counts the edges on which they differ. After that it stays at NEVER.
+STEPS, COUNTDOWN, COVERED_AT, MET_AT, HORIZON = range(5)
 NOT_YET = -1
-NEVER = 1 << 40  # replaces a countdown that has run out, so that it cannot do so again
+NEVER = 1 << 40
+
+
+def lane_of(cells: Any) -> int:
+    """Return the number of bits in half a cell."""
+    return 4 * cells.dtype.itemsize
 
 
 def differs(cell: Any, lane: int) -> Any:
@@ -26,16 +35,30 @@ def differs(cell: Any, lane: int) -> Any:
     return cell & (1 | (1 | FLAG) << lane) == 1
 
 
-def count_down(
-    tally: Any, time: int, uncovered: int, differing: int, old: int, new: int, lane: int
-) -> tuple[int, int]:
-    """Account for one changed cell, and note the time when a countdown runs out."""
-    uncovered -= old >> 1 & 1
-    differing += differs(new, lane) - differs(old, lane)
-    if uncovered == 0:
+def is_meeting(tally: Any) -> Any:
+    """Tell whether the countdown is that of the differing edges."""
+    return (tally[COVERED_AT] != NOT_YET) & (tally[MET_AT] == NOT_YET)
+
+
+def counted(old: int, new: int, meeting: bool, lane: int) -> int:
+    """Return what one changed cell takes off the countdown."""
+    if meeting:
+        return int64(differs(old, lane)) - int64(differs(new, lane))
+    return old >> 1 & 1
+
+
+def settle(cells: Any, tally: Any, time: int, countdown: int, lane: int) -> None:
+    """Write the clock and the countdown. If that has run out, note the time and start the next."""
+    if countdown == 0 and tally[COVERED_AT] == NOT_YET:
         tally[COVERED_AT] = time
-        uncovered = NEVER
-    if differing == 0:
+        for edge in range(len(cells)):
+            countdown += int64(differs(int64(cells[edge]), lane))
+    if countdown == 0:
         tally[MET_AT] = time
-        differing = NEVER
-    return uncovered, differing
+        countdown = NEVER
+    tally[STEPS], tally[COUNTDOWN] = time, countdown
+
+
+def goes_on(tally: Any, end: Any, stop: Any) -> Any:
+    """Tell whether a replay has more to do before its end or, with `stop`, before the meeting."""
+    return (tally[STEPS] < end) & ((stop == 0) | (tally[MET_AT] == NOT_YET))

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from numpy import int64, uint32
 
 from .._checks import Array
 from . import bridge
+from .scalars import int64, uint32
 
 _LIMB = 20
 _LOW = (1 << _LIMB) - 1

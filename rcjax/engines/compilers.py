@@ -15,7 +15,7 @@ import numpy as np
 Kernel: TypeAlias = Callable[..., None]
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_SHARED_BYTES = 1 << 15  # less work than this is not worth waking a thread for
+_SHARED_BYTES = 1 << 17  # less work than this is not worth waking a thread for
 _THREADS_PER_BLOCK = 128
 _RESIDENT_THREADS = 1 << 17
 
@@ -34,10 +34,19 @@ def entry(lanes, rows, {tables}):
 """
 
 
+_cores_per_call = CORES
+
+
+def share_cores(callers: int) -> None:
+    """Say how many threads are calling kernels at once, so that each call takes only its share."""
+    global _cores_per_call
+    _cores_per_call = max(CORES // max(callers, 1), 1)
+
+
 @functools.cache
-def launcher(kernel: Kernel, dtypes: tuple[np.dtype, ...], platform: str) -> Callable[..., None]:
+def launcher(kernel: Kernel, dtypes: tuple[np.dtype, ...], on_cpu: bool) -> Callable[..., None]:
     """Return a function of (context, rows, *tables) that runs the kernel once for each replica."""
-    return _cpu_launcher(kernel, dtypes) if platform == "cpu" else _cuda_launcher(kernel, dtypes)
+    return _cpu_launcher(kernel, dtypes) if on_cpu else _cuda_launcher(kernel, dtypes)
 
 
 def cuda_entry(kernel: Kernel, arity: int) -> Any:
@@ -93,10 +102,12 @@ def _cpu_launcher(kernel: Kernel, dtypes: tuple[np.dtype, ...]) -> Callable[...,
     compiled = entry.compile((numba.int64, numba.int64, *writable))
 
     def launch(context: Any, *buffers: Any) -> None:
-        arrays = [np.asarray(buffer) for buffer in buffers]
+        arrays = [buffer.__array__() for buffer in buffers]
         count = len(arrays[0])
-        small = sum(array.nbytes for array in arrays) < _SHARED_BYTES
-        threads = 1 if small else min(CORES, count)
+        threads = min(_cores_per_call, count)
+        if threads == 1 or sum(array.nbytes for array in arrays) < _SHARED_BYTES:
+            compiled(0, count, *arrays)
+            return
         shares = iter(_shares(count, threads))
 
         def work() -> None:
@@ -115,8 +126,6 @@ def _cpu_launcher(kernel: Kernel, dtypes: tuple[np.dtype, ...]) -> Callable[...,
 @functools.lru_cache(maxsize=256)
 def _shares(count: int, threads: int) -> list[tuple[int, int]]:
     """Cut range(count) into shrinking pieces, so that threads which take turns end together."""
-    if threads == 1:
-        return [(0, count)]
     shares, first = [], 0
     while first < count:
         size = max((count - first) // (2 * threads), count // (16 * threads), 1)

@@ -9,8 +9,8 @@ follows the work observed; it and the anchors affect speed alone.
 
 from typing import Any
 
-from .cells import DIFFERING, FLAG, HORIZON, OPEN, STEPS, UNCOVERED, count_down
-from .scalars import int64
+from .cells import COUNTDOWN, FLAG, HORIZON, OPEN, STEPS, counted, goes_on, is_meeting, settle
+from .scalars import int64, uint64
 from .search import (
     BOTH,
     FIRST_ANCHOR,
@@ -53,7 +53,7 @@ def _anchor(graph: Any, ends: Any, stream: Any, start: int, stop: int) -> tuple[
     """Mark a block's anchors. Returns the bits of the lower chain's and of all, and the hits."""
     cells = graph[0]
     for i in range(start, stop):
-        update = int64(stream[i])
+        update = int64(stream[uint64(i)])
         cells[update >> 2] |= FRAGILE * int64(update & OPEN != OPEN)
     bit, hits = _plant(graph, ends, stream, start, stop, LOWER, FIRST_ANCHOR)
     lower_anchors = bit - FIRST_ANCHOR
@@ -73,6 +73,63 @@ def _next_horizon(horizon: int, done: int, work: int, hits: int, edges: int) -> 
     return min(max(horizon, 2 * done if 8 * work < edges else done + done // 4 + 1), 2 * edges)
 
 
+def _run_certain(
+    graph: Any,
+    ends: Any,
+    stream: Any,
+    i: int,
+    end: int,
+    countdown: int,
+    meeting: bool,
+    anchors: int,
+) -> tuple[int, int]:
+    """Apply updates from i on, until the end, the countdown's end, or one that needs a search."""
+    cells, marks = graph[0], graph[1]
+    while i < end and countdown:
+        update = int64(stream[uint64(i)])
+        edge = update >> 2
+        if (update ^ update >> 1) & 1 and not marks[ends[2 * edge]] & marks[
+            ends[2 * edge + 1]
+        ] & anchors:
+            break
+        old = int64(cells[edge])
+        new = old & FLAG << LANE | (update & 1) * BOTH
+        cells[edge] = new
+        countdown -= counted(old, new, meeting, LANE)
+        i += 1
+    return i, countdown
+
+
+def _run(
+    graph: Any, ends: Any, stream: Any, i: int, end: int, tally: Any, anchors: Any, allowance: int
+) -> tuple[int, int, int]:
+    """Apply updates from i on, until the end, the countdown's end, or the allowance's.
+
+    Returns the position reached, the countdown, and the arcs scanned.
+    """
+    cells, countdown, meeting, work = graph[0], tally[COUNTDOWN], is_meeting(tally), 0
+    lower_anchors, all_anchors = anchors
+    while work <= allowance:
+        if meeting:  # spelt out twice, so that the compiler makes a loop for each
+            i, countdown = _run_certain(graph, ends, stream, i, end, countdown, True, lower_anchors)
+        else:
+            i, countdown = _run_certain(
+                graph, ends, stream, i, end, countdown, False, lower_anchors
+            )
+        if i == end or countdown == 0:
+            break
+        update = int64(stream[uint64(i)])
+        edge = update >> 2
+        old, cells[edge] = int64(cells[edge]), 0
+        u, v = int64(ends[2 * edge]), int64(ends[2 * edge + 1])
+        joined, scanned = search(graph, u, v, lower_anchors, all_anchors)
+        new = old & FLAG << LANE | (update >> 1 & 1) * BOTH ^ joined
+        cells[edge] = new
+        countdown -= counted(old, new, meeting, LANE)
+        i, work = i + 1, work + scanned
+    return i, countdown, work
+
+
 def replay(
     cells: Any,
     tally: Any,
@@ -87,38 +144,21 @@ def replay(
     """Replay the stream. The marks are clear before and after."""
     graph = (cells, marks, queue, first, arcs)
     edges = len(cells)
-    count, stop_at = limits[0], limits[1]
-    start, uncovered, differing = tally[STEPS], tally[UNCOVERED], tally[DIFFERING]
+    start, count, stop = tally[STEPS], limits[0], limits[1]
     horizon = tally[HORIZON] if 64 * count >= edges else 0  # a short stream cannot repay a flood
-    i = 0
-    while i < count and differing < stop_at:
-        begin, end = i, count
-        lower_anchors = all_anchors = hits = work = 0
+    while goes_on(tally, start + count, stop):
+        i = begin = tally[STEPS] - start
+        end, lower_anchors, all_anchors, hits, work = count, 0, 0, 0, 0
         if horizon:
             end = i + (count - i) // max((count - i + horizon // 2) // horizon, 1)
             lower_anchors, all_anchors, hits = _anchor(graph, ends, stream, begin, end)
 
-        while i < end and differing < stop_at:
-            update = int64(stream[i])
-            edge = update >> 2
-            old = int64(cells[edge])
-            new = old & FLAG << LANE | (update >> 1 & 1) * BOTH
-            if (update ^ update >> 1) & 1:
-                u, v = int64(ends[2 * edge]), int64(ends[2 * edge + 1])
-                if marks[u] & marks[v] & lower_anchors or u == v:
-                    new ^= BOTH
-                elif work > 4 * edges:
-                    break
-                else:
-                    cells[edge] = 0
-                    joined, scanned = search(graph, u, v, lower_anchors, all_anchors)
-                    new ^= joined
-                    work += scanned
-            cells[edge] = new
-            i += 1
-            uncovered, differing = count_down(
-                tally, start + i, uncovered, differing, old, new, LANE
+        while goes_on(tally, start + end, stop) and work <= 4 * edges:
+            i, countdown, scanned = _run(
+                graph, ends, stream, i, end, tally, (lower_anchors, all_anchors), 4 * edges - work
             )
+            settle(cells, tally, start + i, countdown, LANE)
+            work += scanned
 
         if horizon:
             for skipped in range(i, end):
@@ -126,5 +166,4 @@ def replay(
             for vertex in range(len(marks) if all_anchors else 0):
                 marks[vertex] = 0
         horizon = _next_horizon(horizon, i - begin, work, hits, edges)
-    tally[STEPS], tally[UNCOVERED], tally[DIFFERING] = start + i, uncovered, differing
     tally[HORIZON] = horizon

@@ -7,13 +7,16 @@ import jax.numpy as jnp
 
 from .._checks import Array
 from . import bridge
-from .scalars import int64
+from .scalars import int64, uint32, uint64
+
+_BLOCK = 512
 
 
 def label_clusters(edges: Array, is_open: Array, start: Array, engine: str) -> jax.Array:
     """Return int32 labels. `start` holds the labels with no edge open: `Graph.representatives`."""
     if engine == "compiled":
-        return bridge.call(union_find, [start], [edges, is_open.astype(jnp.uint8)])[0]
+        state = [start, jnp.zeros(min(len(edges) + 1, _BLOCK), jnp.uint32)]
+        return bridge.call(union_find, state, [edges, is_open.astype(jnp.uint8)])[0]
 
     def hook(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         labels, _ = carry
@@ -28,19 +31,28 @@ def label_clusters(edges: Array, is_open: Array, start: Array, engine: str) -> j
     ]
 
 
-def union_find(labels: Any, edges: Any, is_open: Any) -> None:
-    """Rem's union with splicing. Every pointer leads downwards, so one pass then flattens all."""
-    for edge in range(len(is_open)):
-        if is_open[edge]:
-            u, v = int64(edges[2 * edge]), int64(edges[2 * edge + 1])
-            above_u, above_v = int64(labels[u]), int64(labels[v])
-            while above_u != above_v:
-                if above_u < above_v:
-                    u, v, above_u, above_v = v, u, above_v, above_u
-                labels[u] = above_v
-                if u == above_u:
-                    break
-                u = above_u
-                above_u = int64(labels[u])
+def union_find(labels: Any, picked: Any, edges: Any, is_open: Any) -> None:
+    """Union with path splitting. Every pointer leads downwards, so one pass then flattens all.
+
+    Branches on random data would cost more than the unions. So each block's open edges are first
+    picked out without any, and a root is sought in a loop only if it is over two steps away.
+    """
+    for first in range(0, len(is_open), len(picked)):
+        count = 0
+        for edge in range(first, min(first + len(picked), len(is_open))):
+            picked[uint64(count)] = edge
+            count += int64(is_open[uint64(edge)])
+        for k in range(count):
+            u, v = uint32(edges[2 * int64(picked[k])]), uint32(edges[2 * int64(picked[k]) + 1])
+            r, s = _two_up(labels, u), _two_up(labels, v)
+            while (uint32(labels[r]) != r) | (uint32(labels[s]) != s):
+                next_r, next_s = _two_up(labels, r), _two_up(labels, s)
+                labels[r], labels[s] = next_r, next_s
+                r, s = next_r, next_s
+            labels[max(r, s)] = labels[u] = labels[v] = min(r, s)
     for vertex in range(len(labels)):
-        labels[vertex] = labels[labels[vertex]]
+        labels[vertex] = _two_up(labels, vertex)
+
+
+def _two_up(labels: Any, vertex: int) -> int:
+    return uint32(labels[uint32(labels[vertex])])

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from .._checks import Array
 from .._pytree import pytree
 from . import bridge, graph_kernel, tree_kernel, xla
-from .cells import COVERED_AT, FLAG, MET_AT, NEVER, NOT_YET, STEPS
+from .cells import COVERED_AT, FLAG, MET_AT, NEVER, NOT_YET, STEPS, lane_of
 from .layout import SPARE_CELLS, Layout, TreeLayout
 
 
@@ -35,7 +35,7 @@ class PairState:
     @property
     def lower(self) -> jax.Array:
         """The open edges of the lower chain."""
-        return self.cells[..., :-SPARE_CELLS] >> xla.lanes(self.cells)[1, 0] & 1 == 1
+        return self.cells[..., :-SPARE_CELLS] >> lane_of(self.cells) & 1 == 1
 
     @property
     def coalesced(self) -> jax.Array:
@@ -65,16 +65,18 @@ def load(layout: Layout, upper: Array, lower: Array, watched: Array) -> PairStat
     differing = upper & ~lower & watched
     flags = jnp.pad(jnp.stack([differing, ~watched]), ((0, 0), (0, SPARE_CELLS)))
     halves = is_open.astype(layout.dtype) | flags.astype(layout.dtype) * FLAG
+    lane = lane_of(halves)
     scratch: tuple[jax.Array, ...] = ()
     if isinstance(layout, TreeLayout):
-        halves += jax.vmap(functools.partial(_routes, layout))(is_open) * tree_kernel.ROUTE
+        routes = jax.vmap(functools.partial(_routes, layout))(is_open)
+        halves += tree_kernel.no_routes(lane) + routes * tree_kernel.ROUTE
     else:
         n = len(layout.first) - 1
         scratch = jnp.zeros(n, jnp.uint16), jnp.zeros(2 * (n + 1), jnp.uint32)
     count = differing.sum()
     countdown, date = jnp.where(count > 0, count, NEVER), jnp.where(count > 0, NOT_YET, 0)
-    tally = jnp.array([0, countdown, countdown, date, date, 0], jnp.int64)
-    return PairState(halves[0] | halves[1] << xla.lanes(halves)[1, 0], tally, scratch)
+    tally = jnp.array([0, countdown, date, date, 0], jnp.int64)
+    return PairState(halves[0] | halves[1] << lane, tally, scratch)
 
 
 def _routes(layout: TreeLayout, is_open: jax.Array) -> jax.Array:
@@ -95,9 +97,7 @@ def replay(
     layout: Layout, engine: str, state: PairState, stream: jax.Array, count: ArrayLike, stop: bool
 ) -> PairState:
     """Apply the first `count` updates of a stream; with `stop`, none after the chains meet."""
-    # The countdown of differing edges jumps to about NEVER when the chains meet.
-    stop_at = np.int64(NEVER // 2 if stop else 2 * NEVER)
-    limits = jnp.stack([jnp.clip(count, 0, len(stream)), stop_at])
+    limits = jnp.array([jnp.clip(count, 0, len(stream)), stop], jnp.int64)
     if engine == "xla":
         return PairState(
             *xla.replay(layout, state.cells, state.tally, stream, limits), state.scratch

@@ -11,11 +11,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from numpy import float64, int64
 
 from .._checks import Array
 from .._pytree import pytree, static
 from . import bridge
+from .scalars import float64, int64
 
 DIGIT_BITS = 8
 RADIX = 1 << DIGIT_BITS

@@ -3,33 +3,34 @@
 The cell of an edge also stands for the vertex below it, and counts that vertex's routes: the
 children through which it reaches the boundary, plus one if it is wired itself. An edge's ends are
 joined without it iff both reach the boundary. Both chains are handled at once, each in its half of
-the word, and the only unpredictable branch is the rare climb past the grandparent.
+the word, and the only unpredictable branch is the rare climb past the parent.
 """
 
 from typing import Any
 
-from .cells import DIFFERING, FLAG, STEPS, UNCOVERED, count_down
-from .scalars import int64
+from .cells import COUNTDOWN, FLAG, STEPS, counted, goes_on, is_meeting, settle
+from .scalars import int64, uint64
 
-ROUTE = 4  # one route; the top bit of each half stays clear to catch a carry
+ROUTE = 4
 
 
-def _any_route(cell: int, lane: int) -> int:
-    """Return bit 0 of each half whose count of routes is positive."""
-    both = 1 | 1 << lane
-    carry = min(lane - 1, 30)  # short of the sign bit
-    routes = ((1 << carry) - ROUTE) * both
-    return ((cell & routes) + routes) >> carry & both
+def _carry(lane: int) -> int:
+    return min(lane - 1, 30)  # the top bit of a half, but short of the sign bit
+
+
+def no_routes(lane: int) -> int:
+    """Return the half of a cell with no routes. One more carries into its top bit."""
+    return (1 << _carry(lane)) - ROUTE
 
 
 def _climb(cells: Any, above: Any, vertex: int, sole: int, fed: int, lane: int) -> int:
     """Return the chains of `sole` in which the vertex, or one further up, has another route."""
     found = 0
     while sole:
-        cell = int64(cells[vertex])
-        other = _any_route(cell - (fed & sole) * ROUTE, lane) & sole
+        rest = int64(cells[vertex]) - (fed & sole) * ROUTE
+        other = sole & rest >> _carry(lane)
         found |= other
-        sole &= cell & ~other
+        sole = (sole ^ other) & rest
         vertex = int64(above[vertex])
     return found
 
@@ -39,47 +40,57 @@ def _spread(cells: Any, above: Any, vertex: int, changed: int, fed: int, lane: i
     while changed:
         rest = int64(cells[vertex]) - (fed & changed) * ROUTE
         cells[vertex] = rest + (changed & ~fed) * ROUTE
-        changed &= rest & ~_any_route(rest, lane)
+        changed &= rest & ~(rest >> _carry(lane))
         vertex = int64(above[vertex])
 
 
-def _replay(cells: Any, tally: Any, above: Any, stream: Any, limits: Any, lane: int) -> None:
-    both = 1 | 1 << lane
-    count, stop_at = limits[0], limits[1]
-    start, uncovered, differing = tally[STEPS], tally[UNCOVERED], tally[DIFFERING]
-    i = 0
-    while i < count and differing < stop_at:
-        update = int64(stream[i])
+def _run(
+    cells: Any, above: Any, stream: Any, i: int, end: int, countdown: int, meeting: bool, lane: int
+) -> tuple[int, int]:
+    """Apply the updates from i on, until the end or until the countdown runs out."""
+    both, carry = 1 | 1 << lane, _carry(lane)
+    coming = int64(stream[i])
+    coming_parent = int64(above[coming >> 2])
+    while i < end and countdown:
+        # Reading one update ahead hides two cache misses behind a mispredicted branch.
+        update, parent = coming, coming_parent
+        coming = int64(stream[uint64(min(i + 1, end - 1))])
+        coming_parent = int64(above[coming >> 2])
         edge = update >> 2
-        if_joined, if_apart = (update & 1) * both, (update >> 1 & 1) * both
-        asks = if_joined ^ if_apart
-        parent = int64(above[edge])
-        grandparent = int64(above[parent])
+        if_apart = (update >> 1 & 1) * both
+        asks = (update & 1) * both ^ if_apart
         old = int64(cells[edge])
-        reaches = _any_route(old, lane)
+        reaches = old >> carry & both
         fed = old & reaches
 
-        # Each `rest` is a cell without this edge's route, and each `sole` holds the chains in
-        # which that route would be the only one to pass through it.
+        # `rest` is the parent without this edge's route, and `sole` holds the chains in which that
+        # route would be the only one to pass through the parent and on upwards.
         rest = int64(cells[parent]) - fed * ROUTE
-        joined = reaches & _any_route(rest, lane)
+        joined = reaches & rest >> carry
         sole = (reaches ^ joined) & rest
-        next_rest = int64(cells[grandparent]) - (fed & sole) * ROUTE
-        found = sole & _any_route(next_rest, lane)
-        next_sole = (sole ^ found) & next_rest
-        now = if_apart ^ (asks & (joined | found))
-        if next_sole & (asks | (now ^ fed)):
-            beyond = int64(above[grandparent])
-            now ^= asks & _climb(cells, above, beyond, next_sole & asks, fed, lane)
-            _spread(cells, above, beyond, next_sole & (now ^ fed), fed, lane)
+        now = if_apart ^ (asks & joined)
+        if sole & (asks | (now ^ fed)):
+            grandparent = int64(above[parent])
+            now ^= asks & _climb(cells, above, grandparent, sole & asks, fed, lane)
+            _spread(cells, above, grandparent, sole & (now ^ fed), fed, lane)
 
         new = old & ~(both | FLAG) | now
-        cells[grandparent] = next_rest + (now & sole) * ROUTE
         cells[parent] = rest + (now & reaches) * ROUTE
         cells[edge] = new
+        countdown -= counted(old, new, meeting, lane)
         i += 1
-        uncovered, differing = count_down(tally, start + i, uncovered, differing, old, new, lane)
-    tally[STEPS], tally[UNCOVERED], tally[DIFFERING] = start + i, uncovered, differing
+    return i, countdown
+
+
+def _replay(cells: Any, tally: Any, above: Any, stream: Any, limits: Any, lane: int) -> None:
+    start, count = tally[STEPS], limits[0]
+    while goes_on(tally, start + count, limits[1]):
+        i, countdown = tally[STEPS] - start, tally[COUNTDOWN]
+        if is_meeting(tally):  # spelt out twice, so that the compiler makes a loop for each
+            i, countdown = _run(cells, above, stream, i, count, countdown, True, lane)
+        else:
+            i, countdown = _run(cells, above, stream, i, count, countdown, False, lane)
+        settle(cells, tally, start + i, countdown, lane)
 
 
 def replay_narrow(cells: Any, tally: Any, above: Any, stream: Any, limits: Any) -> None:

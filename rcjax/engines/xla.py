@@ -5,23 +5,25 @@ import jax.numpy as jnp
 import numpy as np
 
 from .cells import (
+    COUNTDOWN,
     COVERED_AT,
-    DIFFERING,
     FLAG,
     MET_AT,
     NEVER,
+    NOT_YET,
     STEPS,
-    UNCOVERED,
     differs,
+    goes_on,
+    lane_of,
 )
 from .labels import label_clusters
 from .layout import SPARE_CELLS, GraphLayout, Layout, TreeLayout
-from .tree_kernel import ROUTE
+from .tree_kernel import ROUTE, no_routes
 
 
-def lanes(cells: jax.Array) -> np.ndarray:
+def _lanes(cells: jax.Array) -> np.ndarray:
     """Return the shifts of the upper and the lower chain within a cell, as a column."""
-    return np.array([[0], [4 * cells.dtype.itemsize]], cells.dtype)
+    return np.array([[0], [lane_of(cells)]], cells.dtype)
 
 
 def replay(
@@ -29,47 +31,47 @@ def replay(
 ) -> tuple[jax.Array, jax.Array]:
     """Return the cells and the tally after the stream."""
     layout = jax.tree.map(jnp.asarray, layout)
-    last, stop_at, lane = tally[STEPS] + limits[0], limits[1], int(lanes(cells)[1, 0])
+    end, lane = tally[STEPS] + limits[0], lane_of(cells)
 
-    def update(carry: tuple[jax.Array, jax.Array], word: jax.Array) -> tuple[tuple, None]:
-        cells, tally = carry
-        live = (tally[STEPS] < last) & (tally[DIFFERING] < stop_at)
+    def update(carry: tuple[jax.Array, ...], word: jax.Array) -> tuple[tuple, None]:
+        cells, tally, left = carry
+        live = goes_on(tally, end, limits[1])
         edge = jnp.where(live, word >> 2, len(cells) - SPARE_CELLS)
         order = jnp.where(live, word & 3, 0).astype(cells.dtype)
         if isinstance(layout, TreeLayout):
             places, old, new = _update_tree(layout, cells, edge, order)
         else:
             places, old, new = _update_graph(layout, cells, edge, order)
+        left += count(new[:1]) - count(old[:1])
+        time, dates = tally[STEPS] + live, tally[COVERED_AT : MET_AT + 1]
+        dates = jnp.where((left == 0) & (dates == NOT_YET), time, dates)
+        countdown = jnp.select([dates[0] == NOT_YET, dates[1] == NOT_YET], list(left), NEVER)
+        tally = tally.at[STEPS].set(time).at[COUNTDOWN].set(countdown)
+        return (cells.at[places].set(new), tally.at[COVERED_AT : MET_AT + 1].set(dates), left), None
 
-        time = tally[STEPS] + live
-        tally = tally.at[STEPS].set(time)
-        change = differs(new[0], lane).astype(int) - differs(old[0], lane)
-        for countdown, date, left in (
-            (UNCOVERED, COVERED_AT, tally[UNCOVERED] - (old[0] & FLAG != 0)),
-            (DIFFERING, MET_AT, tally[DIFFERING] + change),
-        ):
-            tally = tally.at[date].set(jnp.where(left == 0, time, tally[date]))
-            tally = tally.at[countdown].set(jnp.where(left == 0, NEVER, left))
-        return (cells.at[places].set(new), tally), None
+    def count(cells: jax.Array) -> jax.Array:
+        """Return how many of these edges are yet to be covered, and how many differ."""
+        return jnp.stack([cells & FLAG != 0, differs(cells, lane)]).sum(axis=1)
 
-    return jax.lax.scan(update, (cells, tally), stream)[0]
+    cells, tally, _ = jax.lax.scan(update, (cells, tally, count(cells)), stream)[0]
+    return cells, tally
 
 
 def _obey(old: jax.Array, order: jax.Array, joined: jax.Array) -> jax.Array:
     """Return the edge's new cell, given a column that says in which chains its ends are joined."""
     now = jnp.where(joined, order & 1, order >> 1)
-    kept = old & ~np.array((1 << lanes(old)).sum() | FLAG, old.dtype)
-    return kept | (now << lanes(old)).sum(dtype=old.dtype)
+    kept = old & ~np.array((1 << _lanes(old)).sum() | FLAG, old.dtype)
+    return kept | (now << _lanes(old)).sum(dtype=old.dtype)
 
 
 def _update_tree(
     layout: TreeLayout, cells: jax.Array, edge: jax.Array, order: jax.Array
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
-    above, shifts = jnp.asarray(layout.above), lanes(cells)
+    above, shifts = jnp.asarray(layout.above), _lanes(cells)
     _, path = jax.lax.scan(lambda cell, _: (above[cell], cell), edge, length=layout.depth_bound + 1)
     old = cells[path]
     halves = old[None] >> shifts & (1 << shifts[1, 0]) - 1
-    is_open, routes = halves & 1 == 1, halves // ROUTE
+    is_open, routes = halves & 1 == 1, (halves - no_routes(lane_of(cells))) // ROUTE
     other_route = routes[:, 1:] > (is_open & (routes > 0))[:, :-1]
     blocked = other_route | ~is_open[:, 1:]
     # The ancestors that count a route from the edge's lower end, or would if the edge were open.
@@ -83,7 +85,7 @@ def _update_tree(
 def _update_graph(
     layout: GraphLayout, cells: jax.Array, edge: jax.Array, order: jax.Array
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
-    others = (cells[None] >> lanes(cells) & 1 == 1) & (jnp.arange(len(cells)) != edge)[None]
+    others = (cells[None] >> _lanes(cells) & 1 == 1) & (jnp.arange(len(cells)) != edge)[None]
     vertices = jnp.arange(len(layout.first) - 1, dtype=jnp.int32)
     labels = jax.vmap(lambda is_open: label_clusters(layout.ends, is_open, vertices, "xla"))(others)
     u, v = layout.ends[edge]

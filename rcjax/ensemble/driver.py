@@ -84,8 +84,10 @@ def _identity(spec: Run, key: jax.Array) -> dict[str, Any]:
     seed = int(words[0]) << 32 | int(words[1])
     identity = {"kind": spec.kind, **({"seed": seed} if len(words) == 2 and seed < 2**63 else {})}
     identity |= {"key": words, **spec.parameters}
-    if len(set(hosts.gather(store.digest(*identity.values(), *_wanted(spec))))) > 1:
-        raise ValueError("every process must be given the same key and parameters")
+    if jax.process_count() > 1:
+        digests = hosts.gather(store.digest(*identity.values(), *_wanted(spec)))
+        if len(set(digests)) > 1:
+            raise ValueError("every process must be given the same key and parameters")
     return identity
 
 
@@ -118,7 +120,8 @@ def _supervise(
 
     def snapshot() -> xr.Dataset:
         """Gather the whole run, and save it if it has a path."""
-        running = worker.batch.park(worker.busy) if path is not None else {}
+        worker.pause()
+        running = worker.states() if path is not None else {}
         whole = dataclasses.replace(ledger, parked=ledger.parked | running)
         if processes > 1:
             whole = whole.merged(hosts.gather(whole.share(jax.process_index(), processes)))
@@ -134,18 +137,19 @@ def _supervise(
         disable=not progress,
         leave=False,
     )
-    with bar, interrupts.deferred(path is not None) as signals:
+    with bar, interrupts.deferred(path is not None) as signals, worker:
         try:
             saved_at = time.monotonic()
             while True:
                 meeting = time.monotonic() + _MEETING_SECONDS * (processes > 1)
-                while len(worker.waiting) or len(worker.busy):
+                while worker.working:
                     worker.advance()
                     if signals or time.monotonic() >= meeting:
                         break
                 due = path is not None and time.monotonic() - saved_at > CHECKPOINT_SECONDS
-                working = len(worker.waiting) + len(worker.busy)
-                news = np.array(hosts.gather((working, max(signals, default=0), due, worker.left)))
+                news = np.array(
+                    hosts.gather((worker.working, max(signals, default=0), due, worker.left))
+                )
                 working, stop, due = news[:, :3].max(axis=0)
                 bar.update(spec.replicas - news[:, 3].sum() - bar.n)
                 if stop or not working:

@@ -10,9 +10,11 @@ from .. import _checks
 from ..engines.compilers import CORES
 from .job import Draw, Report, Run
 
-_STEP_NANOSECONDS = 2e6  # of a whole batch on one core: long enough to hide the cost of a call
-_ROUND_NANOSECONDS = 3e7
-_CPU_BATCH_BYTES = 1 << 29
+_STEP_NANOSECONDS = 3e6  # of a whole batch on one core: long enough to hide the cost of a call
+_ROUND_NANOSECONDS = 3e8
+_LEAST_NANOSECONDS = 4e4  # batches with shorter steps would mostly wait for Python's lock
+_DRAW_BYTES = 1 << 21
+_CPU_BATCH_BYTES = 1 << 27
 _GPU_SLOTS = 1 << 16
 _GPU_CORES = 100  # how many CPU cores a GPU is taken to be worth
 
@@ -26,10 +28,16 @@ class Shapes(NamedTuple):
 
 
 class Size(NamedTuple):
-    """The replicas that each device holds, and the steps of one compiled scan."""
+    """How a process's replicas are laid out.
 
-    slots: int
-    steps: int
+    On a CPU each core runs a batch of its own, which spares the cores from waiting for each other.
+    """
+
+    batches: int
+    slots: int  # in each batch, on each device
+    steps: int  # in one compiled scan
+    scans: int  # in one round, at most
+    one_core: bool  # whether the batches alone keep all cores busy
 
 
 def nbytes(tree: Any) -> int:
@@ -79,23 +87,27 @@ def choose(run: Run, shapes: Shapes, replicas: int, devices: list[Any], batch: i
     free -= nbytes(run.job)
     require_memory(f"one {run.replica_dim}", per_slot, free)
 
-    cores = max(CORES // len(devices), 1) if on_cpu else _GPU_CORES
     if batch is not None:
-        slots = -(-min(_checks.integer("batch", batch, 1), replicas) // len(devices))
-        require_memory(f"a batch of {batch:,}", slots * per_slot, free)
-    else:
-        slots = _GPU_SLOTS
-        if on_cpu:
-            wanted = min(_STEP_NANOSECONDS / run.cost.nanoseconds, 1024)
-            slots = cores * max(min(int(wanted), _CPU_BATCH_BYTES // (cores * per_slot)), 1)
-        slots = max(min(slots, free // (2 * per_slot)), 1)
-        share = -(-replicas // len(devices))
-        # Chains that record draws all take equally long, so their waves should be equally full.
-        slots = -(-share // -(-share // slots)) if shapes.draw else min(slots, share)
+        replicas = min(_checks.integer("batch", batch, 1), replicas)
+        require_memory(f"a batch of {batch:,}", -(-replicas // len(devices)) * per_slot, free)
+    most = replicas if batch else max(free // (2 * per_slot), 1)  # on each device
+    worthwhile = max(int(replicas * run.cost.nanoseconds / _LEAST_NANOSECONDS), 1)
+    batches = min(CORES, replicas, most, worthwhile) if on_cpu and len(devices) == 1 else 1
+    cores = max(CORES // (batches * len(devices)), 1) if on_cpu else _GPU_CORES
+    slots = share = -(-replicas // (batches * len(devices)))
+    if batch is None:
+        # One thread keeps the books of all batches, so more of them must take longer steps.
+        wanted = cores * _STEP_NANOSECONDS * max(batches / 8, 1) / run.cost.nanoseconds
+        if not run.cost.stride and not shapes.draw:
+            # Idle slots cost as much as busy ones, so few should be left waiting for stragglers.
+            wanted = min(max(share / 16, wanted / 32), wanted)
+        limit = min(wanted, 4096 * cores, _CPU_BATCH_BYTES / per_slot) if on_cpu else _GPU_SLOTS
+        slots = max(min(int(limit), most // batches, share), 1)
+        if shapes.draw:  # such chains all take equally long, so their waves should be equally full
+            slots = -(-share // -(-share // slots))
 
     step = slots * run.cost.nanoseconds / cores + 5e3
-    if shapes.draw is None:
-        return Size(slots, max(min(int(_STEP_NANOSECONDS / 8 / step), 16), 1))
-    room = (1 << 26) // (slots * nbytes(shapes.draw))
-    steps = max(min(int(_ROUND_NANOSECONDS / step), room), 1)
-    return Size(slots, min(1 << steps.bit_length() - 1, 1 << (run.budget // 4).bit_length()))
+    room = max(_DRAW_BYTES // (slots * nbytes(shapes.draw)), 1) if shapes.draw else 1 << 30
+    steps = max(min(int(_STEP_NANOSECONDS / 8 / step), 16, room), 1)
+    scans = min(room // steps, int(_ROUND_NANOSECONDS / (steps * step)) + 1)
+    return Size(batches, slots, steps, scans, on_cpu and batches == CORES)

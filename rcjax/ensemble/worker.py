@@ -1,25 +1,26 @@
-"""One process's share of a run: it hands slots to waiting replicas and paces the rounds."""
+"""One process's share of a run: it hands slots to waiting replicas and keeps the batches going."""
 
-import time
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import jax
 import numpy as np
 
+from ..engines import compilers
 from . import sizing
 from .batch import EMPTY, Batch
 from .job import Run
 from .ledger import Ledger
 
-_ROUND_SECONDS = 0.2
-_LONGEST_ROUND_SECONDS = 0.8
-_LEAST_PACE = 1 / 64
 _RECOMPILE_SECONDS = 2.0
 _PARKED_BYTES = 1 << 26  # for the states of replicas that have used up their budget
 
 
 class Worker:
-    """Runs the replicas whose index, modulo the number of processes, is this process's rank."""
+    """Runs the replicas whose index, modulo the number of processes, is this process's rank.
+
+    Each batch's round runs in a thread. All else happens in the caller's, between those rounds.
+    """
 
     def __init__(
         self,
@@ -30,74 +31,72 @@ class Worker:
         batch: int | None,
         saving: bool,
     ) -> None:
-        self.run, self.key, self.shapes, self.ledger = run, key, shapes, ledger
+        self.run, self.shapes, self.ledger = run, shapes, ledger
         rank, processes = jax.process_index(), jax.process_count()
-        self.waiting = (
-            np.flatnonzero(ledger.unsettled(run.budget)[rank::processes]) * processes + rank
-        )
-        self.devices = _local_devices()
-        share = -(-run.replicas // processes)
-        size = sizing.choose(run, shapes, share, self.devices, batch)
-        self.batch = Batch(run, key, shapes, size, self.devices)
+        own = np.flatnonzero(ledger.unsettled(run.budget)[rank::processes])
+        self.waiting = own * processes + rank
+        devices = _local_devices()
+        size = sizing.choose(run, shapes, -(-run.replicas // processes), devices, batch)
+        self.batches = [Batch(run, key, shapes, size, devices) for _ in range(size.batches)]
         self.most_parked = saving * _PARKED_BYTES // max(sizing.nbytes(shapes.state), 1)
-        self.pace = 1 / 16 if run.cost.stride else 1.0
-        self.idle_seconds = 0.0
+        self.threads = ThreadPoolExecutor(size.batches, "rcjax-batch")
+        self.running: dict[Future, Batch] = {}
+        self.compiled = False
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.threads.shutdown()
+        compilers.share_cores(1)
 
     @property
-    def busy(self) -> np.ndarray:
-        """The slots that hold a replica."""
-        return np.flatnonzero(self.batch.replicas != EMPTY)
+    def working(self) -> bool:
+        """Whether any replica is waiting or running."""
+        return len(self.waiting) > 0 or any(len(batch.busy) for batch in self.batches)
 
     @property
     def left(self) -> float:
         """The number of replicas still to run, less the part of their budget already spent."""
-        spent = self.batch.elapsed[self.busy] / max(self.run.budget, 1)
-        return len(self.waiting) + float((1 - spent).sum())
+        spent = np.concatenate([batch.elapsed[batch.busy] for batch in self.batches])
+        return len(self.waiting) + float((1 - spent / self.run.budget).sum())
 
     def advance(self) -> None:
-        """Fill the free slots and run one round."""
-        if self.idle_seconds > _RECOMPILE_SECONDS:
-            self._shrink()
-        batch, ledger = self.batch, self.ledger
-        slots = batch.free_slots()[: len(self.waiting)]
-        if len(slots):
-            batch.fill(slots, self.waiting[: len(slots)], ledger.parked)
-            self.waiting = self.waiting[len(slots) :]
+        """Start a round in every idle batch that has work, and record the first to end."""
+        idle = [batch for batch in self.batches if batch not in self.running.values()]
+        for batch in idle:
+            if batch.wasted_seconds > _RECOMPILE_SECONDS and len(batch.busy):
+                batch.shrink()
+            slots = batch.free_slots()[: len(self.waiting)]
+            if len(slots):
+                batch.fill(slots, self.waiting[: len(slots)], self.ledger.parked)
+                self.waiting = self.waiting[len(slots) :]
+        ready = [batch for batch in idle if len(batch.busy)]
+        if not self.compiled:  # or every thread would compile the same program
+            ready, self.compiled = ready[:1], True
+        compilers.share_cores(len(self.running) + len(ready))
+        for batch in ready:
+            self.running[self.threads.submit(batch.advance, len(self.waiting) > 0)] = batch
+        for future in wait(self.running, return_when=FIRST_COMPLETED).done:
+            self._record(future)
 
-        started = time.perf_counter()
-        report, drawn, scans = batch.advance(self.pace, len(self.waiting) > 0)
-        seconds = time.perf_counter() - started
-        self._set_pace(scans / seconds)
-        if (
-            4 * len(self.busy) <= len(batch.replicas)
-            and batch.size.slots > 1
-            and not len(self.waiting)
-        ):
-            self.idle_seconds += seconds
+    def pause(self) -> None:
+        """Let the rounds under way end, and record them."""
+        for future in list(self.running):
+            self._record(future)
 
-        settled = ledger.record(batch.replicas, report, drawn, self.run.budget)
-        room = max(self.most_parked - len(ledger.parked), 0)
+    def states(self) -> dict[int, Any]:
+        """Return the parked form of every replica in a slot. The worker must be paused."""
+        return {k: state for batch in self.batches for k, state in batch.park(batch.busy).items()}
+
+    def _record(self, future: Future) -> None:
+        batch, (report, drawn) = self.running.pop(future), future.result()
+        settled = self.ledger.record(batch.replicas, report, drawn, self.run.budget)
+        room = max(self.most_parked - len(self.ledger.parked), 0)
         exhausted = np.flatnonzero(settled & ~report.finished)[:room]
         if len(exhausted):
-            ledger.parked |= batch.park(exhausted)
+            self.ledger.parked |= batch.park(exhausted)
         batch.replicas[settled] = EMPTY
-
-    def _set_pace(self, scans_per_second: float) -> None:
-        # Steps lose efficiency when cut, so that is done only to keep interrupts prompt.
-        pace = scans_per_second * _ROUND_SECONDS
-        if pace < 1:
-            pace = min(scans_per_second * _LONGEST_ROUND_SECONDS, 1) if self.run.cost.stride else 1
-        self.pace = max(min(pace, 4 * self.pace), _LEAST_PACE)
-
-    def _shrink(self) -> None:
-        """Move the stragglers to a smaller batch, once idle slots have cost more than compiling."""
-        busy = self.busy
-        self.waiting = self.batch.replicas[busy]
-        self.ledger.parked |= self.batch.park(busy)
-        slots = 1 << ((len(busy) - 1) // len(self.devices)).bit_length()
-        size = self.batch.size._replace(slots=slots)
-        self.batch = Batch(self.run, self.key, self.shapes, size, self.devices)
-        self.idle_seconds = 0.0
 
 
 def _local_devices() -> list[Any]:

@@ -43,10 +43,10 @@ def set_up(
     chain: Chain
     if dynamics == "swendsen-wang":
         chain, unit = SwendsenWang(n, lam, int(q)), "steps"
-        cost = Cost(20 * (n + q) + 200, 32 * n)
+        cost = Cost(8 * (n + q) + 200, 32 * n)
     elif dynamics == "chayes-machta":
         chain, unit = ChayesMachta(n, lam, q, active=active), "steps"
-        cost = Cost(30 * n + 200, 40 * n)
+        cost = Cost(15 * n + 200, 40 * n)
         parameters["active"] = chain.active
     elif dynamics == "potts-glauber":
         chain, unit = PottsGlauber(n, lam, int(q)), f"sweeps of {n:,} updates"

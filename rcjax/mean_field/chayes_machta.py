@@ -52,8 +52,7 @@ class ChayesMachta:
         fresh = queue.percolate(key, self.n, self.lam / self.n, classes).sizes
         # The new clusters take the first places, and those that are kept fill the rest.
         kept = jnp.where(colours == self.active, sizes, 0)
-        places = self.n - jnp.cumsum(kept, dtype=jnp.int32)
-        return jnp.where(place < counts.sum(), fresh, 0).at[places].add(kept, mode="drop")
+        return queue.pack_last(jnp.where(place < counts.sum(), fresh, 0), kept)
 
     @jax.jit
     def step_and_observe(

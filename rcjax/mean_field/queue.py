@@ -14,16 +14,23 @@ from jax import lax
 
 from .. import _random
 from .._checks import Array
+from ..engines import bridge
+from . import queue_kernel
 
 _FEW = 4  # up to this many classes or labels, comparing with each beats a scatter
 
 
 class Percolation(NamedTuple):
-    """The clusters of one percolation. Under `jit`, a field that is not used is not computed."""
+    """The clusters of one percolation."""
 
     totals: jax.Array  # int32: the vertices under each label; a cluster has its first vertex's
     sizes: jax.Array  # int32: each cluster's size at its last vertex, and 0 elsewhere
     untested: jax.Array  # float64: the pairs that may hold an edge beyond the spanning forest
+
+
+def _scalar() -> bool:
+    """Tell whether running sums are scalar loops, which suit a CPU, or parallel scans."""
+    return jax.default_backend() == "cpu"
 
 
 def percolate(
@@ -32,7 +39,8 @@ def percolate(
     """Percolate within classes whose counts add up to n, and label each cluster uniformly."""
     noise = _random.bits(key, jnp.arange(n))
     delays = jnp.log(_random.uniform(noise)) * -jnp.abs(1 / jnp.log1p(-p))
-    return _serve(delays, counts.astype(jnp.int32), draw_labels(key, n, num_labels), num_labels)
+    serve = _serve_in_turn if _scalar() else _serve_at_once
+    return serve(delays, counts.astype(jnp.int32), draw_labels(key, n, num_labels), num_labels)
 
 
 def draw_labels(key: jax.Array, n: int, num_labels: int) -> jax.Array:
@@ -40,7 +48,16 @@ def draw_labels(key: jax.Array, n: int, num_labels: int) -> jax.Array:
     return _random.below(_random.bits(key, n + jnp.arange(n)), num_labels)[0].astype(jnp.int32)
 
 
-def _serve(delays: jax.Array, counts: jax.Array, labels: jax.Array, num_labels: int) -> Percolation:
+def _serve_in_turn(
+    delays: jax.Array, counts: jax.Array, labels: jax.Array, num_labels: int
+) -> Percolation:
+    zeros = jnp.zeros(num_labels, jnp.int32), jnp.zeros_like(labels), jnp.float64(0)
+    return Percolation(*bridge.call(queue_kernel.serve, zeros, [delays, counts, labels]))
+
+
+def _serve_at_once(
+    delays: jax.Array, counts: jax.Array, labels: jax.Array, num_labels: int
+) -> Percolation:
     """Run the queue. A vertex comes its delay, over the number still away, after the one before."""
     vertex = jnp.arange(len(delays), dtype=jnp.int32)
     end, opens_class = _classes(vertex, counts)
@@ -67,6 +84,13 @@ def _classes(vertex: jax.Array, counts: jax.Array) -> tuple[jax.Array, jax.Array
     for start, stop in zip(starts, ends, strict=True):
         end, is_first = jnp.where(vertex >= start, stop, end), is_first | (vertex == start)
     return end, is_first
+
+
+def pack_last(sizes: jax.Array, more: jax.Array) -> jax.Array:
+    """Add more clusters at the far end, where there is a free place for each of their vertices."""
+    if _scalar():
+        return bridge.call(queue_kernel.pack_last, [sizes], [more])[0]
+    return sizes.at[len(sizes) - jnp.cumsum(more, dtype=jnp.int32)].add(more, mode="drop")
 
 
 def add_up(weights: jax.Array, labels: jax.Array, num_labels: int) -> jax.Array:

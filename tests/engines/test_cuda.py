@@ -9,20 +9,22 @@ from rcjax.engines import compilers
 
 cuda = pytest.importorskip("numba_cuda_mlir.cuda")
 
-PATH = rc.Graph([(0, 1), (1, 2)], 3, [[0, 2]])
+RING = rc.Potts(rc.graphs.torus(23), 1.0, 3)
 STAR = rc.Graph([(0, v) for v in range(1, 50)], 50)
-TRIANGLE = rc.Graph([(0, 1), (1, 2), (2, 0)], 3)
 
 
-def glauber_step(graph):
-    chain = rc.Glauber(rc.RandomCluster(graph, 0.5, 2), engine="compiled")
-    return chain.advance(0, chain.init())
+def one_step(chain):
+    return chain.step(0, chain.init())
 
 
 USES = {
-    "narrow tree": lambda: glauber_step(PATH),
-    "wide tree": lambda: glauber_step(STAR),
-    "any graph": lambda: glauber_step(TRIANGLE),
+    "narrow tree": lambda: one_step(rc.Glauber(rc.RandomCluster(rc.graphs.tree(3, 2), 0.5, 2))),
+    "wide tree": lambda: one_step(rc.Glauber(rc.RandomCluster(STAR, 0.5, 2))),
+    "any graph": lambda: one_step(rc.Glauber(RING)),
+    "clusters": lambda: (one_step(rc.SwendsenWang(RING)), rc.observe(RING.graph, "open")),
+    "spins": lambda: one_step(rc.PottsGlauber(RING)),
+    "mean-field edges": lambda: one_step(rc.mean_field.Glauber(13, 2.0, 11)),
+    "mean-field spins": lambda: one_step(rc.mean_field.PottsGlauber(13, 2.0, 11)),
 }
 
 
@@ -30,6 +32,7 @@ USES = {
 def test_kernel_compiles_to_ptx(use, monkeypatch):
     from numba_cuda_mlir import tools, types
 
+    jax.clear_caches()  # a function that is already traced would not request its kernels
     requests = set()
     monkeypatch.setattr(compilers, "launcher", lambda *request: requests.add(request[:2]))
     monkeypatch.setattr(

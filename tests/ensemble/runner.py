@@ -47,8 +47,8 @@ if __name__ == "__main__":
     advance = worker.Worker.advance
 
     def slow_advance(self):
-        if options.pause:
-            self.pace = 1 / 4  # short rounds, which leave pairs in mid-flight
+        for batch in self.batches if options.pause else ():
+            batch.pace = 1 / 4  # short rounds, which leave pairs in mid-flight
         advance(self)
         print("round", flush=True)
         if options.disk:

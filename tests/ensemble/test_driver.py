@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import rcjax as rc
-from rcjax.ensemble import ledger, worker
+from rcjax.ensemble import batch, ledger, worker
 
 MODEL = rc.RandomCluster(rc.graphs.tree(3, 3), 0.85, 3)
 
@@ -30,11 +30,11 @@ def test_batch_and_ensemble_size_change_nothing():
 
 def test_pace_and_shrinking_change_nothing(monkeypatch):
     expected = couple()
-    monkeypatch.setattr(worker, "_ROUND_SECONDS", 1e-9)
-    monkeypatch.setattr(worker, "_LONGEST_ROUND_SECONDS", 1e-9)
+    monkeypatch.setattr(batch, "_ROUND_SECONDS", 1e-9)
+    monkeypatch.setattr(batch, "_LONGEST_ROUND_SECONDS", 1e-9)
     monkeypatch.setattr(worker, "_RECOMPILE_SECONDS", 0.0)
-    shrinks, shrink = [], worker.Worker._shrink
-    monkeypatch.setattr(worker.Worker, "_shrink", lambda self: shrinks.append(shrink(self)))
+    shrinks, shrink = [], batch.Batch.shrink
+    monkeypatch.setattr(batch.Batch, "shrink", lambda self: shrinks.append(shrink(self)))
     assert couple().equals(expected)
     assert shrinks
 
@@ -76,9 +76,9 @@ def test_more_pairs_and_budget_extend_a_run(path, layout_kept, monkeypatch):
 
 def test_extension_does_not_repeat_finished_pairs(path, monkeypatch):
     couple(48, out=path)
-    started, fill = [], worker.Batch.fill
+    started, fill = [], batch.Batch.fill
     monkeypatch.setattr(
-        worker.Batch, "fill", lambda *arguments: (started.extend(arguments[2]), fill(*arguments))
+        batch.Batch, "fill", lambda *arguments: (started.extend(arguments[2]), fill(*arguments))
     )
     couple(out=path)
     assert started == list(range(48, 64))
