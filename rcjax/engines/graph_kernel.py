@@ -26,6 +26,7 @@ from .search import (
 
 _SEEDS = 16  # attempts to find a large cluster, per chain and block
 _LEAST_ANCHOR = 24  # vertices
+_LEAST_EDGES = 256  # the seeds alone cost as much as flooding a graph of this size
 
 
 def _plant(
@@ -143,7 +144,7 @@ def replay(
 ) -> None:
     """Replay the stream. The marks are clear before and after."""
     graph = (cells, marks, queue, first, arcs)
-    edges = len(cells)
+    edges = max(len(cells), _LEAST_EDGES)
     start, count, stop = tally[STEPS], limits[0], limits[1]
     horizon = tally[HORIZON] if 64 * count >= edges else 0  # a short stream cannot repay a flood
     while goes_on(tally, start + count, stop):

@@ -7,7 +7,7 @@ vertices that is known to stay connected.
 
 from typing import Any
 
-from .scalars import int64
+from .scalars import int64, uint64
 
 LANE = 4
 UPPER, LOWER = 1, 1 << LANE
@@ -45,7 +45,7 @@ def _expand(
         seen |= mark & passable
         differing |= cell ^ cell >> LANE
         marks[neighbour] = mark | fresh
-        queue[tail] = neighbour
+        queue[uint64(tail)] = neighbour
         tail += int64(fresh != 0)
         arc += 1
     return tail, seen | (differing & 1) << _DISAGREEMENT
@@ -66,7 +66,7 @@ def flood(graph: Any, seed: int, chain: int, bit: int) -> int:
     queue[0] = seed
     head, tail = 0, 1
     while head < tail:
-        tail, _ = _expand(graph, int64(queue[head]), tail, chain | FRAGILE, chain, bit)
+        tail, _ = _expand(graph, int64(queue[uint64(head)]), tail, chain | FRAGILE, chain, bit)
         head += 1
     return tail
 
@@ -97,13 +97,15 @@ def search(graph: Any, u: int, v: int, lower_anchors: int, all_anchors: int) -> 
         if due + lead > far_due:
             side, head, tail, far_head, far_tail = SIDES - side, far_head, far_tail, head, tail
             seen, due, far_seen, far_due = far_seen, far_due, seen, due
-        vertex = int64(queue[head])
+        vertex = int64(queue[uint64(head)])
         tail, found = _expand(graph, vertex, tail, chain, chain, side)
         seen |= found
         head += 1
         work += _degree(first, vertex)
         # Charging for the next vertex in advance leaves a hub alone until it has to be scanned.
-        due += _degree(first, int64(queue[min(head, tail - 1)]))
-    unmark(graph, 0, min(tail, far_tail), SIDES)
-    unmark(graph, half, max(tail, far_tail), SIDES)
+        due += _degree(first, int64(queue[uint64(min(head, tail - 1))]))
+    last, far_last = min(tail, far_tail) - 1, max(tail, far_tail) - 1
+    for k in range(max(last, far_last - half) + 1):  # one loop is one mispredicted branch
+        marks[queue[uint64(min(k, last))]] &= ~SIDES
+        marks[queue[uint64(min(half + k, far_last))]] &= ~SIDES
     return joined, work

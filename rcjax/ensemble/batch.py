@@ -107,8 +107,11 @@ class Batch:
         self.run, self.key, self.shapes = run, key, shapes
         self.mesh = Mesh(np.array(devices), ("slots",))
         self.shared = jax.device_put((run.job, key), NamedSharding(self.mesh, _SHARED))
+        self.size = size
         self.refill, self.round = _programs(devices[0].platform == "cpu", size.one_core)
-        self.pace = 1 / 16 if run.cost.stride else 1.0  # the scans in a round
+        # The scans in a round. Searches can make an update a thousand times dearer than is usual.
+        self.pace = 1.0
+        self._set_pace(1e6 / (size.slots * size.steps * run.cost.nanoseconds))
         self._allocate(size)
 
     def _allocate(self, size: Size) -> None:
