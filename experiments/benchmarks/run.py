@@ -68,7 +68,7 @@ def row(group, index):
         "peak MB": f"{peak:,.0f}",
         "work/s": f"{rate:.2e}".replace("e+0", "e").replace("e+", "e") if work > 1 else "",
         "ratio": f"{ratio:,.{1 if ratio < 100 else 0}f}" if ratio else "",
-        "target": f"{goal:g}{' **missed**' * (reached < goal)}" if goal else "",
+        "target": f"{goal:g}{' **missed**' if reached < goal else ''}" if goal else "",
         "command, s": f"{wall(RCJAX + case.command.split()):.1f}" if case.command else "",
     }
 
