@@ -36,13 +36,12 @@ def tree(height):
     return lambda: rc.RandomCluster(graphs.tree(3, height), 0.85, 3)
 
 
-def random_tree(edges, spread=1.0):
+def any_tree(kind, edges):
     def build():
         children = np.arange(1, edges + 1)
-        parents = (
-            children - 1 - (spread * np.random.default_rng(0).random(edges) * children).astype(int)
-        )
-        graph = rc.Graph(np.column_stack([parents, children]), edges + 1)
+        earlier = np.random.default_rng(0).integers(children)
+        parents = {"binary tree": (children - 1) // 2, "random tree": earlier, "path": children - 1}
+        graph = rc.Graph(np.column_stack([parents[kind], children]), edges + 1)
         return rc.RandomCluster(graph.with_boundary(graphs.leaves(graph)), 0.85, 3)
 
     return build
@@ -189,11 +188,12 @@ TARGETS = [
         for pairs in (4096, 10**6)
     ),
     Case(
-        "marginals, path of 100 edges", timed("tree.edge_marginals", random_tree(100, 0), work=100)
+        "marginals, path of 100 edges",
+        timed("tree.edge_marginals", any_tree("path", 100), work=100),
     ),
     Case(
         "marginals, path of 100,000 edges",
-        timed("tree.edge_marginals", random_tree(10**5, 0), work=10**5),
+        timed("tree.edge_marginals", any_tree("path", 10**5), work=10**5),
     ),
     Case(
         "rare escape of 4e12 steps, q = 10, n = 380",
@@ -263,9 +263,10 @@ SIZES = [
     ),
     *(
         Case(
-            f"marginals, random tree, {edges:,} edges",
-            timed("tree.edge_marginals", random_tree(edges), work=edges),
+            f"marginals, {kind}, {edges:,} edges",
+            timed("tree.edge_marginals", any_tree(kind, edges), work=edges),
         )
+        for kind in ("binary tree", "random tree")
         for edges in (1000, 10**6, 10**7)
     ),
     *(

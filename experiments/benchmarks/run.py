@@ -1,4 +1,4 @@
-"""Times rcjax, and prints Markdown tables. Run it on an idle machine; the yardstick needs g++.
+"""Times rcjax, and prints Markdown tables. Run it on an idle machine; it needs Linux and g++.
 
 Each case runs in a process of its own. RCJAX_BENCHMARK_GRAPH may name a graph file to include.
 """
@@ -30,8 +30,6 @@ README = "couple tree --degree 3 --height 10 -p 0.85 -q 3 --pairs 4096 --seed 0"
 
 def time_calls(case):
     """Time the first call, and the median of up to five later ones that take about 2 s in all."""
-    import resource
-
     import jax
 
     call, seconds = case.prepare(), []
@@ -39,11 +37,7 @@ def time_calls(case):
         started = time.perf_counter()
         work = float(call())
         seconds.append(time.perf_counter() - started)
-        if seconds[0] > 30:  # compiling hardly matters then
-            seconds.append(seconds[0])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e3
-    )
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
     return seconds[0], statistics.median(seconds[1:]), work, peak, jax.default_backend()
 
 

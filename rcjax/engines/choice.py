@@ -7,6 +7,9 @@ import jax
 
 from .. import _checks
 
+# XLA leaves half of an AVX-512 register unused unless asked. Only an outermost jit can ask.
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+
 _COMPILERS = {"cpu": "numba", "gpu": "numba_cuda_mlir"}
 
 

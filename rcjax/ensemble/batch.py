@@ -11,6 +11,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from .. import _random
+from ..engines.choice import WIDE_VECTORS
 from .job import Draw, Job, Report, Run
 from .sizing import Shapes, Size
 
@@ -88,9 +89,9 @@ def _round(mesh: Mesh, size: Size, *arguments: Any) -> Any:
 
 
 @functools.cache
-def _programs(on_cpu: bool, one_core: bool) -> tuple[Any, Any]:
+def _programs(one_core: bool) -> tuple[Any, Any]:
     """Return `_refill` and `_round` under jit."""
-    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512} if on_cpu else {}
+    options: dict[str, Any] = dict(WIDE_VECTORS)
     if one_core:
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
     jit = functools.partial(jax.jit, compiler_options=options)
@@ -108,7 +109,7 @@ class Batch:
         self.mesh = Mesh(np.array(devices), ("slots",))
         self.shared = jax.device_put((run.job, key), NamedSharding(self.mesh, _SHARED))
         self.size = size
-        self.refill, self.round = _programs(devices[0].platform == "cpu", size.one_core)
+        self.refill, self.round = _programs(size.one_core)
         # The scans in a round. Searches can make an update a thousand times dearer than is usual.
         self.pace = 1.0
         self._set_pace(1e6 / (size.slots * size.steps * run.cost.nanoseconds))

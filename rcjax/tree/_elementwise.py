@@ -11,10 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from .. import _checks
+from ..engines.choice import WIDE_VECTORS
 
 Reals: TypeAlias = Any  # a number or an array from the caller; a float64 array inside the function
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_GRID = 1 << 14
 
 # Within these, no second derivative overflows on its way to a finite result.
 RANGES = {
@@ -60,14 +63,18 @@ def elementwise(function: Callable[P, T]) -> Callable[P, T]:
         return jax.tree.map(masked, function(**arguments))  # type: ignore[call-arg]
 
     guarded.__name__ = function.__name__
-    compiled = jax.jit(guarded, static_argnames=signature.parameters.keys() - RANGES.keys())
+    jit = functools.partial(jax.jit, static_argnames=signature.parameters.keys() - RANGES.keys())
+    compiled, for_grids = jit(guarded), jit(guarded, compiler_options=WIDE_VECTORS)
 
     @functools.wraps(function)
     def public(*args: P.args, **kwargs: P.kwargs) -> T:
         arguments = signature.bind(*args, **kwargs).arguments
         arrays = {name: checked(name, arguments[name]) for name in RANGES if name in arguments}
-        np.broadcast_shapes(*(array.shape for array in arrays.values()))
-        return compiled(**arguments | arrays)
+        shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
+        if math.prod(shape) < _GRID or _checks.is_traced(arrays):
+            return compiled(**arguments | arrays)
+        with jax.ensure_compile_time_eval():  # which makes this jit outermost
+            return for_grids(**arguments | arrays)
 
     return public
 
