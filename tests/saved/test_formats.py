@@ -1,0 +1,56 @@
+"""Files written by earlier releases open whole. Never rewrite these files: add a folder."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import rcjax as rc
+
+FOLDER = Path(__file__).with_name("format_1")
+MODEL = rc.RandomCluster(rc.graphs.tree(3, 3), 0.85, 3)
+CALLS = {
+    "coupling_times": lambda **options: rc.coupling_times(
+        1, MODEL, 16, disagreement_at=[10, 30], **{"max_steps": 50} | options
+    ),
+    "block_coupling_times": lambda **options: rc.tree.block_coupling_times(1, MODEL, 8, **options),
+    "samples": lambda **options: rc.sample(1, MODEL, chains=2, draws=10, burn_in=5, **options),
+    "perfect_samples": lambda **options: rc.perfect_samples(1, MODEL, 8, **options),
+    "mean_field_samples": lambda **options: rc.mean_field.sample(
+        1, 30, 2.9, 3, chains=2, draws=10, burn_in=5, **options
+    ),
+    "escape_times": lambda **options: rc.mean_field.escape_times(
+        1, 30, 2.8, 3, chains=8, **options
+    ),
+    "meeting_times": lambda **options: rc.mean_field.meeting_times(
+        1, 30, 3.5, 3, pairs=8, **options
+    ),
+    "scan": lambda **options: rc.scan(
+        1, rc.coupling_times, graph=MODEL.graph, p=[0.8, 0.9], q=3, pairs=16, **options
+    ),
+}
+
+
+def data(result):
+    if isinstance(result, np.ndarray):
+        return xr.Dataset({"configuration": (("sample", "edge"), result)})
+    return getattr(result, "dataset", result)
+
+
+@pytest.mark.parametrize("kind", CALLS)
+def test_format_1_opens_as_the_result_of_its_call(kind):
+    saved, fresh = rc.load(FOLDER / f"{kind}.nc"), CALLS[kind]()
+    assert type(saved) is type(fresh)
+    xr.testing.assert_allclose(data(saved), data(fresh), rtol=1e-9, atol=0)
+    for name, value in data(fresh).attrs.items():
+        if not name.endswith("_version") and name != "remark":
+            np.testing.assert_array_equal(data(saved).attrs[name], value, name)
+
+
+def test_format_1_run_with_censored_pairs_goes_on(tmp_path):
+    path = shutil.copy(FOLDER / "coupling_times.nc", tmp_path)
+    assert not rc.load(path).coalesced.all()
+    call = CALLS["coupling_times"]
+    assert call(max_steps=1000, out=path).dataset.equals(call(max_steps=1000).dataset)
