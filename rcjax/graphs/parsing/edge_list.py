@@ -10,9 +10,11 @@ import numpy as np
 
 from .header import header_length, vertex_columns
 from .listing import Listing, Options, counted, is_number, option
-from .rows import COMMENTS, Rows
+from .rows import COMMENTS, Row, Rows
 
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+# What a spreadsheet leaves of a label: an error, or a long number rounded to six digits.
+_SPOILT = re.compile(r"#(N/A\b|NAME\?|[A-Z/0]{3,6}!)|\d(\.\d{1,5})?E\+(1[1-9]|[2-9]\d)$")
 
 
 def edge_list(rows: Rows, options: Options) -> Listing:
@@ -21,6 +23,14 @@ def edge_list(rows: Rows, options: Options) -> Listing:
         raise ValueError("it has no edges, only blank lines and comments")
     if any(row[0].lower() == "*vertices" for row in rows.fields[:3]):
         raise ValueError("Pajek files are not read: use rc.graphs.from_networkx(nx.read_pajek(…))")
+    if max(map(len, rows.fields)) < 2:
+        raise ValueError(
+            f"{rows.where(0)} and the rest have one field each: put a space, tab, comma or "
+            "semicolon between the two vertices, outside any quotes"
+        )
+    for line, comment in rows.comments.items():
+        if _SPOILT.match(comment):
+            raise ValueError(f"line {line} begins with a spreadsheet error: correct or delete it")
     if options.columns is None and re.match(r"[ea] \d+ \d+", " ".join(rows.fields[-1])):
         _refuse_dimacs(rows)
     skip = (
@@ -36,7 +46,7 @@ def edge_list(rows: Rows, options: Options) -> Listing:
     columns = options.columns or vertex_columns(rows, skip)
     ends = _ends(body, columns)
     if options.columns is None:
-        _check_columns(body, columns, ends)
+        _check_columns(body, columns, ends, header)
     labels, number = _vertices(body, ends, options.labels)
     ignored = [str(c + 1) for c in range(max(map(len, body.fields))) if c not in columns]
     remarks = [
@@ -70,7 +80,7 @@ def _ends(body: Rows, columns: Sequence[int]) -> list[str]:
     return ends
 
 
-def _check_columns(body: Rows, columns: Sequence[int], ends: list[str]) -> None:
+def _check_columns(body: Rows, columns: Sequence[int], ends: list[str], header: Row) -> None:
     """Refuse tables whose other columns seem to hold vertices too."""
     fields, remedy = body.fields, option("columns", tuple(c + 1 for c in columns))
     if re.match(r"% bip\b", body.comments.get(1, "")):
@@ -90,11 +100,12 @@ def _check_columns(body: Rows, columns: Sequence[int], ends: list[str]) -> None:
         longest, labels = widths.index(most), set(ends)
         words = not all(map(is_number, labels)) and not is_number(fields[longest][least])
         spilled = words and not fields[longest][-1].startswith("{") and body.delimiter == "space"
+        spilled |= len(header) == least and body.delimiter == "comma"
         if spilled or (most - least > 1 and labels.issuperset(fields[longest][2:-1])):
             raise ValueError(
                 f"{body.where(longest)} has {most} fields but {body.where(widths.index(least))} "
-                f"has {least}: give one edge a line and quote labels that hold spaces, or pass "
-                f"{remedy} to ignore the rest"
+                f"has {least}: give one edge a line and quote labels that hold a {body.delimiter}, "
+                f"or pass {remedy} to ignore the rest"
             )
     elif tuple(columns) == (0, 1):
         first, second, third = ({row[column] for row in fields} for column in range(3))
@@ -131,6 +142,16 @@ def _vertices(body: Rows, ends: list[str], rule: str) -> tuple[list[Any], dict[s
     if rule == "numbers" and words:
         raise ValueError(f"{where(words[0])} has the label {words[0]!r}, which is not a number")
     if rule == "auto":
+        for name in filter(_SPOILT.match, names):
+            raise ValueError(
+                f"{where(name)} has {name!r}, which a spreadsheet seems to have put in place of a "
+                f"label: restore the label, or pass {option('labels', 'text')} if that is a vertex"
+            )
+        if _has_footer(names, words, ends):
+            raise ValueError(
+                f"{body.where(-1)} looks like a footer: put # before it, or pass "
+                f"{option('labels', 'text')} if it is an edge"
+            )
         if words and _are_strays(set(words), ends):
             raise ValueError(
                 f"{where(words[0])} has the label {words[0]!r} among numbers: correct the line or "
@@ -154,8 +175,10 @@ def _vertices(body: Rows, ends: list[str], rule: str) -> tuple[list[Any], dict[s
     values = {name: Decimal(name) for name in names}
     spelling = dict(sorted((value, name) for name, value in values.items()))
     index_of = {value: index for index, value in enumerate(spelling)}
-    padded = rule == "auto" and any(re.match(r"0\d", name) for name in names)
-    whole = not padded and all(value == int(value) for value in spelling)
+    # 007 is not quite 7, and 3.000 beside 999 is hardly 3.
+    spelt = r"0\d" if all("." in name for name in names) else r"0\d|\d{1,3}\.\d{3}$"
+    as_typed = rule == "auto" and any(map(re.compile(spelt).match, names))
+    whole = not as_typed and all(value == int(value) for value in spelling)
     labels: list[Any] = list(map(int, spelling)) if whole else list(spelling.values())
     return labels, {name: index_of[value] for name, value in values.items()}
 
@@ -166,6 +189,12 @@ def _are_strays(words: set[str], ends: list[str]) -> bool:
     m = len(ends) // 2
     few = m > 2 and len(lines) <= max(1, m // 20)
     return few or (len(lines) < m and MISSING.issuperset(map(str.lower, words)))
+
+
+def _has_footer(names: list[str], words: list[str], ends: list[str]) -> bool:
+    """Whether the last line, like "Total,3", has a new word and then the list's only number."""
+    lone_number = len(ends) > 4 and len(words) == len(names) - 1 and is_number(ends[-1])
+    return bool(lone_number) and set(ends[:-2]).isdisjoint(ends[-2:])
 
 
 def _is_cut(name: str) -> bool:
@@ -180,4 +209,5 @@ def _meaning(name: str) -> Any:
         letters = unicodedata.normalize("NFKC", name)
         name = "".join(letter for letter in letters if unicodedata.category(letter) != "Cf")
     name = re.sub(r"\s+(#\D|//).*", "", name) if " " in name else name
+    name = name.casefold() if len(name) > 2 else name  # a and A are often meant to differ
     return Decimal(name) if is_number(name) else " ".join(name.split())

@@ -174,4 +174,6 @@ def _is_heading(
 
 
 def _shape(label: str) -> str:
+    if re.search(r"\d{3}", label):  # a code such as YAL001C, which no heading resembles
+        label = re.sub(r"[A-Za-z]", "@", label)
     return "a" if len(label) == 1 and label.isalpha() else re.sub(r"\d+", "0", label)
