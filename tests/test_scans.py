@@ -164,3 +164,12 @@ def test_an_interrupted_scan_keeps_its_points_and_resumes(tmp_path):
     assert partial.mean_time[1].isnull()
     assert repr(rc.CouplingTimes(partial.isel(p=0))) == repr(rc.CouplingTimes(whole.isel(p=0)))
     xr.testing.assert_identical(scan(shape=6, out=out), whole)
+
+
+def test_words_in_a_figure_stay_text(tmp_path):
+    words = [r"a $\no{$ b", "$x^$ 5% {0}"]
+    means = {f"mean_time{part}": (("a", "b"), np.ones((2, 2))) for part in ("", "_low", "_high")}
+    data = xr.Dataset(means, {"a": words, "b": words, "done": (("a", "b"), np.ones((2, 2), bool))})
+    figure = rc.plot.scan(data, title=" ".join(words))
+    figure.savefig(tmp_path / "scan.png")
+    assert figure.get_suptitle() == " ".join(words)

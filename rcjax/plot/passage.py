@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .style import COLOURS, panels
+from .style import COLOURS, legend, panels
 
 _MOST_POINTS = 2000
 
@@ -60,9 +60,7 @@ def passage_times(
         grid = np.linspace(start, times[-1], 300)
         tail.plot(grid, fitted(grid - 0.5), "--", color=COLOURS[1], label="Gumbel fit")
     tail.set(yscale="log", ylim=(value[value > 0].min(initial=0.3) / 3, 1.3))
-    legend = tail.legend(title=f"bands: {100 * confidence:g}%", frameon=False, loc="lower left")
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    legend(tail, title=f"bands: {100 * confidence:g}%", loc="lower left")
     return figure
 
 

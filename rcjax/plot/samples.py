@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .style import COLOURS, panels
+from .style import COLOURS, legend, panels
 
 _USUAL = ("open_edges", "clusters", "largest_cluster", "largest_class")
 _DASHES = ("-", "--", ":", "-.")
@@ -107,7 +107,5 @@ def _histogram(axes: Axes, dataset: xr.Dataset, name: str, orientation: str) -> 
 def _with_legend(figure: Figure, axes: Axes) -> Figure:
     handles, labels = axes.get_legend_handles_labels()
     if handles:
-        legend = figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+        legend(figure, handles, labels, loc="outside lower center", ncols=4)
     return figure

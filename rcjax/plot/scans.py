@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .style import COLOURS, MARKERS, panels
+from .style import COLOURS, MARKERS, legend, panels
 
 
 def estimates(
@@ -65,7 +65,9 @@ def scan(data: xr.Dataset, names: Sequence[str] = ("mean_time",), title: str = "
         if sizes.max() > 10 * sizes.min() > 0:
             axes.set_yscale("log")
         axes.margins(y=0.12)
+        for text in axes.get_xticklabels() if data[along].dtype.kind not in "iuf" else ():
+            text.set_parse_math(False)
     if others:
         handles, labels = grid[0].get_legend_handles_labels()
-        figure.legend(handles, labels, loc="outside right center", frameon=False, fontsize="small")
+        legend(figure, handles, labels, loc="outside right center", fontsize="small")
     return figure

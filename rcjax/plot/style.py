@@ -1,5 +1,7 @@
 """The look that all figures share, applied without touching Matplotlib's settings."""
 
+from typing import Any
+
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,5 +19,12 @@ def panels(columns: int = 1, rows: int = 1, title: str = "") -> tuple[Figure, li
         axes.set_prop_cycle(color=COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
     if title:
-        figure.suptitle(title, parse_math=False, wrap=True)
+        # To wrap a line, Matplotlib measures it as TeX whatever `parse_math` says.
+        figure.suptitle(title, parse_math=False, wrap="$" not in title)
     return figure, list(grid.flat)
+
+
+def legend(owner: Figure | Axes, *entries: Any, **options: Any) -> None:
+    """Add a legend whose entries are shown as typed, never as TeX."""
+    for text in owner.legend(*entries, frameon=False, **options).get_texts():
+        text.set_parse_math(False)
