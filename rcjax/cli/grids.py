@@ -25,6 +25,9 @@ from . import common
 
 _AXES = ("p", "beta", "q", "lam", "n", "degree", "height", "side", "theta", "dynamics")
 _TABULATED = ("mean_time", "mean_open_edges", "mean_clusters", "mean_largest_cluster")
+# Commas that are more likely to be decimal or thousands marks than to separate a grid's values.
+_ONE_NUMBER = r"(.*,)?\d+,0\d.*|0,\d+"
+_ONE_NUMBER_FOR = {"n": r"\d,\d{3}|\d\d,[2-9]\d0", "lam": r"\d,\d\d+", "beta": r"\d,\d\d+"}
 
 
 def allow_grids(app: typer.Typer) -> None:
@@ -67,10 +70,15 @@ def _as_list(parameter: inspect.Parameter) -> Any:
     kind = (typing.get_args(annotation) or (annotation,))[0]
 
     def parse(text: Any) -> list[Any]:
-        if re.fullmatch(r"\d+,0\d+.*", str(text)):
-            raise typer.BadParameter(f"commas separate a grid's values, so {text!r} is ambiguous")
+        text = str(text)
+        patterns = _ONE_NUMBER, _ONE_NUMBER_FOR.get(parameter.name, _ONE_NUMBER)
+        if not text.endswith(",") and any(re.fullmatch(pattern, text) for pattern in patterns):
+            raise typer.BadParameter(
+                f"{text!r} is ambiguous: write one number without commas, as in 0.85 or 1000, or "
+                "end a grid with a comma"
+            )
         try:
-            return [kind(part.strip()) for part in str(text).split(",")]
+            return [kind(part.strip()) for part in text.removesuffix(",").split(",")]
         except ValueError:
             wanted = "a whole number" if kind is int else "a number"
             raise typer.BadParameter(f"{text!r} is not {wanted}, or several with commas") from None
@@ -94,7 +102,10 @@ def _scan(command: Callable[..., Any], axes: dict[str, list[Any]], options: dict
     from .. import _checks
     from ..ensemble import hosts
 
-    _checks.real("p", axes.get("p", 0), 0, 1)
+    for name in "p", "theta":
+        _checks.real(name, axes.get(name, 0), 0, 1)
+    if options.get("configurations") and options["out"] is None:
+        raise ValueError("--configurations needs --out, the file to save them in")
     as_json, plot = options.get("as_json", False), options.get("plot")
     common.check_plot(plot, options["out"], options.get("path"))
     if options.get("graph_seed", 0) is None:  # points of one size share their random graph

@@ -114,7 +114,7 @@ def _perfect(seed: int, model: "rc.RandomCluster", samples: int = 1000, **option
         raise ValueError(message) from error
     values = rc.observe(model.graph, configurations[None], engine=options["engine"])
     variables = {name: (("chain", "draw"), np.asarray(series)) for name, series in values.items()}
-    return xr.Dataset(variables, attrs=model.to_parameters())
+    return xr.Dataset(variables, attrs=model.to_parameters() | {"dynamics": "perfect"})
 
 
 add_graph_commands(app, command)

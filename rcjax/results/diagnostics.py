@@ -40,8 +40,11 @@ class ChainMean(NamedTuple):
         return self._replace(mean=math.nan, error=math.nan, reason=reason)
 
 
-def estimate(series: np.ndarray, starts: np.ndarray) -> ChainMean:
-    """ChainMean the mean of an array over (chain, draw), given the name of each chain's start."""
+def estimate(series: np.ndarray, starts: np.ndarray, independent: bool = False) -> ChainMean:
+    """Estimate the mean of an array over (chain, draw), given the name of each chain's start.
+
+    Draws that are known to be `independent` need no test of mixing.
+    """
     chains, draws = series.shape
     if draws < LEAST_DRAWS:
         return ChainMean(reason=f"too short: each chain needs {LEAST_DRAWS} draws, and has {draws}")
@@ -53,6 +56,10 @@ def estimate(series: np.ndarray, starts: np.ndarray) -> ChainMean:
     changes = np.count_nonzero(np.diff(series))
     if not changes:
         return ChainMean(r_hat=math.inf, reason="chains disagree: each is frozen at its own value")
+
+    if independent and changes >= LEAST_CHANGES:
+        error = series.std(ddof=1) / math.sqrt(series.size)
+        return ChainMean(float(series.mean()), float(error), 0.5, series.size)
 
     # ArviZ takes a series for constant by an absolute tolerance, so it gets standard scores.
     scale = np.abs(series - series.mean()).max()

@@ -19,7 +19,7 @@ _LONG_DIMS = {"edge", "vertex", "colour"}
 
 
 class Summary(Mapping[str, ChainMean]):
-    """An `ChainMean` for each observable by name. Entries of arrays are named like `sizes[3]`."""
+    """A `ChainMean` for each observable by name. Entries of arrays are named like `sizes[3]`."""
 
     def __init__(self, estimates: Mapping[str, ChainMean], heading: str = "mean") -> None:
         self._estimates, self._heading = dict(estimates), heading
@@ -167,8 +167,9 @@ class _Draws:
             dataset = dataset.assign_coords(start=("chain", np.zeros(dataset.sizes["chain"])))
         self.dataset = _complete(dataset).transpose("chain", "draw", ...)
         self.starts = self.dataset.start.values
+        self.independent = dataset.attrs.get("dynamics") == "perfect"
         self.veto = None
-        for name in _WITNESSES:
+        for name in () if self.independent else _WITNESSES:
             if name in dataset and estimate(self.dataset[name].values, self.starts).unmixed:
                 self.veto = f"chains disagree: {name} shows that they have not mixed"
                 break
@@ -191,7 +192,7 @@ class _Draws:
 
     def mean(self, series: np.ndarray) -> ChainMean:
         """Return the estimate of a series over (chain, draw)."""
-        found = estimate(series, self.starts)
+        found = estimate(series, self.starts, self.independent)
         return found.withheld(self.veto) if self.veto and not found.unmixed else found
 
 

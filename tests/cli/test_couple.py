@@ -64,7 +64,7 @@ def test_fresh_graphs_bound_no_mixing_time(rcjax):
     ("line", "cause"),
     [
         (f"{TREE} -p 1.5", "p must lie"),
-        (f"{TREE} -p 0,85", "p must lie"),
+        (f"{TREE} -p 0,85", "ambiguous"),
         (f"{TREE} -p 0.5,0.5", "repeats"),
         (f"{TREE} -p high", "not a number"),
         (f"{TREE} -p 0.5 -q 0.5", "q ≥ 1"),

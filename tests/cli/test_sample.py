@@ -75,3 +75,31 @@ def test_errors_take_one_line(command, line, message):
     status, out, err = command(line)
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert message in err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"{TORUS} --beta 0,88",
+        f"{TORUS} --beta 1,25",
+        "tree --degree 3 --height 2 -q 2 -p 0.5 --theta 0,5",
+        "regular --degree 4 -q 2 -p 0.5 -n 2,500",
+        "regular --degree 4 -q 2 -p 0.5 -n 12,500",
+        "regular --degree 4 -q 2 -p 0.5 -n 500,1,000",
+    ],
+)
+def test_a_comma_within_a_number_makes_no_grid(command, line):
+    status, out, err = command(line)
+    assert (status, out) == (2, "")
+    assert "ambiguous" in err
+
+
+def test_a_grid_of_few_perfect_samples_has_plain_errors(command, tmp_path):
+    line = f"{TORUS} --beta 0.3,0.4, --dynamics perfect --samples 60 --json"
+    status, out, _ = command(f"{line} --out grid.nc --plot grid.png")
+    found = [point["result"]["estimates"]["open_edges"] for point in json.loads(out)["points"]]
+    assert status == 0
+    assert (tmp_path / "grid.png").exists()
+    errors = xr.load_dataset("grid.nc").mean_open_edges_error.values
+    assert [one["error"] for one in found] == pytest.approx(errors)
+    assert command(f"{line} --out grid.nc")[1] == out
