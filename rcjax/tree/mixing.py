@@ -3,6 +3,10 @@
 A θ-wired boundary wires each leaf independently with chance θ, so the messages of one level are
 independent and have one law. A population stands for that law: each member of the next level takes
 d members at random as its children. Independent populations give the errors.
+
+The mean gap may come from boundaries too rare for any population to hold. So a second, tilted
+population stands for the same law weighted by the deficit 1/y − 1/y_wired, and the mean deficit is
+carried beside it. The gap is that mean times the tilted average of a bounded factor.
 """
 
 import math
@@ -33,7 +37,8 @@ class SpatialMixing(NamedTuple):
         heights: 0, 1, …, height.
         log_gap: the logarithm of the gap at each height. The gap is the mean, over boundaries, of
             the amount by which the root's connection probability falls short of the wired one.
-        log_gap_error: its standard error, which is the relative error of the gap.
+        log_gap_error: its standard error, which is the relative error of the gap, plus an allowance
+            for messages that no population holds, which matters only if q rivals `samples`.
         rate: the factor per level, fitted to the last quarter of the heights.
         rate_error: the standard error of the rate, plus an allowance for the drift that is left in
             the level-by-level rates. It is ∞ if the gap fell by under 10% over those heights.
@@ -90,7 +95,7 @@ def spatial_mixing(
         needed = POPULATIONS * math.ceil(min(_LEAST_OF_EACH_KIND / rarer, 1e18))
         raise ValueError(f"theta = {theta} needs samples ≥ {needed:,}, to hold both kinds of leaf")
 
-    log_gaps = np.asarray(_log_gaps(as_key(key), p, q, degree, theta, height, size))
+    log_gaps, unseen = np.asarray(_log_gaps(as_key(key), p, q, degree, theta, height, size))
     log_gap = np.logaddexp.reduce(log_gaps) - math.log(POPULATIONS)
     window = np.arange(height - max(height // 4, 3), height + 1)
     slopes = np.polyfit(window, log_gaps[:, window].T, 1)[0]
@@ -103,7 +108,7 @@ def spatial_mixing(
     return SpatialMixing(
         heights=np.arange(height + 1),
         log_gap=log_gap,
-        log_gap_error=_standard_error(np.exp(log_gaps - log_gap)),
+        log_gap_error=_standard_error(np.exp(log_gaps - log_gap)) + unseen.mean(axis=0) / samples,
         rate=rate,
         rate_error=float(rate * (_standard_error(slopes) + drift + rounding)),
         decay_rate=float(decay_rate(p, q, degree)),
@@ -156,49 +161,95 @@ def _sum_over_children(key: jax.Array, terms: jax.Array, degree: int) -> jax.Arr
     return jax.lax.fori_loop(0, degree - 1, add_child, jnp.zeros_like(terms))
 
 
+def _tilted_sum(
+    key: jax.Array, plain: jax.Array, tilted: jax.Array, degree: int, rise: jax.Array
+) -> jax.Array:
+    """Add up log Φ over d children, in the law weighted by their parent's deficit.
+
+    That deficit is Π(a + δᵢ) − aᵈ, where a + δᵢ is a child's 1/Φ and a the wired one. Expanding
+    it, each child is tilted with chance 1 − e^−rise = E δ / (a + E δ), given that at least one is.
+    """
+    size, both = len(plain), jnp.concatenate([plain, tilted])
+    first_key, key = jax.random.split(key)
+    uniform = jax.random.uniform(first_key, (size,))
+    first = jnp.floor(-jnp.log1p(uniform * jnp.expm1((1 - degree) * rise)) / rise)
+    first = jnp.minimum(first, degree - 2)
+
+    def add_child(child: int, total: jax.Array) -> jax.Array:
+        member, fraction = jnp.divmod(
+            size * jax.random.uniform(_random.fold(key, child), (size,)), 1
+        )
+        is_tilted = (child == first) | ((child > first) & (fraction < -jnp.expm1(-rise)))
+        return total + both[member.astype(jnp.int32) + size * is_tilted]
+
+    return jax.lax.fori_loop(0, degree - 1, add_child, jnp.zeros(size))
+
+
+def _resample(key: jax.Array, values: jax.Array, weights: jax.Array) -> jax.Array:
+    """Repeat each value in proportion to its weight, by systematic sampling."""
+    sums = jnp.cumsum(weights)
+    ends = (sums / sums[-1] * len(values) + jax.random.uniform(key)).astype(jnp.int32)
+    return jnp.repeat(values, jnp.diff(ends, prepend=0), total_repeat_length=len(values))
+
+
+def _mean_deficit(log_y: jax.Array, log_wired: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The log of the members' mean of 1/y − 1/y_wired, and its standard error."""
+    least = log_y.min()
+    deficits = jnp.exp(least - log_y) * -jnp.expm1(log_y - log_wired)
+    deficits = jnp.where(log_y < log_wired, deficits, 0)
+    mean = deficits.mean()
+    return jnp.log(mean) - least, deficits.std() / mean / math.sqrt(len(log_y))
+
+
+def _anchored(
+    log_deficit: jax.Array, plain: jax.Array, tilted: jax.Array, log_wired: jax.Array
+) -> jax.Array:
+    """Reset the carried mean if it has strayed from the members, as it does while they are near 1.
+
+    The plain population can tell only if the deficit is neither rare nor lost to rounding.
+    """
+    measured, error = _mean_deficit(plain, log_wired)
+    common = _mean_deficit(tilted, log_wired)[0] < measured + math.log(2)
+    can_tell = common & (measured + log_wired > -10) & jnp.isfinite(log_wired)
+    return jnp.where(can_tell & (abs(log_deficit - measured) > 4 * error), measured, log_deficit)
+
+
 @partial(jax.jit, static_argnames=("height", "size"))
 def _log_gaps(
     key: jax.Array, p: float, q: float, degree: int, theta: float, height: int, size: int
 ) -> jax.Array:
-    """The log of the mean gap, for each population and height.
-
-    Beside its message y, a member carries log(y_wired/y) as e^scale · shortfall. No difference of
-    nearly equal messages is ever taken, and the common scale keeps the shortfall from underflowing.
-    """
+    """By population and height: the log of the mean gap, and the most that one member could add."""
     k = p + q * (1 - p)
 
     def level(state: tuple, key: jax.Array) -> tuple[tuple, jax.Array]:
-        log_wired, log_y, scale, shortfall = state
-        wired, own = decay(log_wired), decay(log_y)
-        # (1 − y/y_wired) / e^scale; a free leaf has y/y_wired = 0.
-        deficit = jnp.where(
-            jnp.isinf(shortfall), 1, shortfall * decay(jnp.exp(scale) * shortfall).mean
-        )
-        # 1/y is the largest factor that can underflow, so its greatest value joins the scale.
-        least = log_y.min()
-        deficit *= jnp.exp(least - log_y)
-        scale -= least
-        gap = deficit / (own.lost + q * own.left)
-        log_gap = scale + jnp.log(gap.mean() * q / (wired.lost + q * wired.left))
+        log_wired, plain, tilted, log_deficit = state
+        log_deficit = _anchored(log_deficit, plain, tilted, log_wired)
+        wired, own = decay(log_wired), decay(tilted)
+        factor, at_wired = (1 / (own.lost + q * own.left)).mean(), 1 / (wired.lost + q * wired.left)
+        log_gap = log_deficit + jnp.log(q * at_wired) + jnp.log(factor)
+        unseen = jnp.maximum(at_wired / factor - 1, 0)
 
-        growth = deficit / (own.lost + k * own.left)  # Φ(y_wired)/Φ(y) − 1, up to a common factor
-        largest = growth.max()
-        scale += (
-            jnp.log(largest) + jnp.log(p) + jnp.log(k / ((1 - p) * wired.lost + k * wired.left))
-        )
-        growth /= largest
-        unscaled = jnp.maximum(jnp.exp(scale) * growth, 1e-100)
-        terms = jnp.stack([log_phi(log_y, p, q), growth * (jnp.log1p(unscaled) / unscaled)], axis=1)
-        log_y, shortfall = _sum_over_children(key, terms, degree).T
-        return ((degree - 1) * log_phi(log_wired, p, q), log_y, scale, shortfall), log_gap
+        weights = 1 / (own.lost + k * own.left)  # δ over the deficit, up to a common factor
+        log_odds = log_deficit + jnp.log(p * weights.mean())  # becomes log(E δ / a)
+        log_odds += jnp.log(k / ((1 - p) * wired.lost + k * wired.left))
+        rise = jax.nn.softplus(jnp.maximum(log_odds, -100))
+        log_wired, total = (degree - 1) * log_phi(log_wired, p, q), (degree - 1) * rise
+        log_deficit = total + jnp.log(-jnp.expm1(-total)) + jnp.minimum(log_odds + 100, 0)
+
+        keys = jax.random.split(key, 3)
+        terms, biased = log_phi(plain, p, q), _resample(keys[0], log_phi(tilted, p, q), weights)
+        plain = _sum_over_children(keys[1], terms, degree)
+        tilted = _tilted_sum(keys[2], terms, biased, degree, rise)
+        return (log_wired, plain, tilted, log_deficit - log_wired), jnp.stack([log_gap, unseen])
 
     def population(key: jax.Array) -> jax.Array:
         keys = jax.random.split(key, height + 2)
-        wired = jax.random.bernoulli(keys[0], theta, (size,))
-        leaves = (jnp.inf, jnp.where(wired, jnp.inf, 0), 0.0, jnp.where(wired, 0, jnp.inf))
-        return jax.lax.scan(level, leaves, keys[1:])[1]
+        plain = jnp.where(jax.random.bernoulli(keys[0], theta, (size,)), jnp.inf, 0)
+        return jax.lax.scan(level, (jnp.inf, plain, jnp.zeros(size), jnp.log1p(-theta)), keys[1:])[
+            1
+        ]
 
-    return jax.lax.map(population, jax.random.split(key, POPULATIONS))
+    return jnp.moveaxis(jax.lax.map(population, jax.random.split(key, POPULATIONS)), -1, 0)
 
 
 @partial(jax.jit, static_argnames="size")

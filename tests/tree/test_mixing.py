@@ -35,8 +35,38 @@ def test_the_gap_matches_a_sum_over_all_boundaries(p, q, degree, heights):
     result = mixing(p, q, degree, 0.3)
     for theta, agrees in ((0.3, True), (0.36, False)):
         exact = np.log([exact_gap(p, q, degree, theta, height) for height in range(heights)])
-        errors = np.abs(result.log_gap[:heights] - exact) / result.log_gap_error[:heights]
+        errors = np.abs(result.log_gap[:heights] - exact)
+        errors /= result.log_gap_error[:heights] + 1e-12
         assert (errors.max() < STANDARD_ERRORS) == agrees
+
+
+def exact_log_gaps(p, q, degree, theta, heights):
+    """From the exact law of a level's messages: one atom for each multiset of children."""
+    inverses, log_law, logs = np.array([0.0, 1.0]), np.log([theta, 1 - theta]), []
+    for _ in range(heights):
+        factors = (
+            1 - p + p * (p + q * (1 - p)) / (1 / np.maximum(inverses, 1e-300) - 1 + p + q * (1 - p))
+        )
+        rows = itertools.combinations_with_replacement(range(len(inverses)), degree - 1)
+        rows = np.array(list(rows))
+        repeats = np.tril(rows[:, :, None] == rows[:, None]).sum(axis=2)
+        log_law = (log_law[rows] + np.log(np.arange(1, degree) / repeats)).sum(axis=1)
+        inverses = factors[rows].prod(axis=1)
+        apart = q * inverses / (1 + (q - 1) * inverses)
+        logs.append(np.log(np.exp(log_law) @ (apart - apart[0])))
+    return logs
+
+
+@pytest.mark.parametrize(
+    ("p", "q", "degree", "theta", "heights"),
+    [(0.9999, 3, 3, 0.8, 5), (0.99, 2, 8, 0.8, 2), (0.9, 3, 100, 0.5, 1), (0.999, 100, 4, 0.9, 3)],
+)
+def test_the_gap_includes_boundaries_that_no_population_holds(p, q, degree, theta, heights):
+    result, levels = mixing(p, q, degree, theta), slice(1, heights + 1)
+    errors = result.log_gap_error[levels] + 1e-6
+    differences = result.log_gap[levels] - exact_log_gaps(p, q, degree, theta, heights)
+    assert (np.abs(differences) < STANDARD_ERRORS * errors).all()
+    assert errors.max() < 0.1
 
 
 def test_the_free_boundary_has_the_wired_connection_probability_as_its_gap():
