@@ -2,13 +2,14 @@
 
 import collections
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from .. import _checks
 from ..model import RandomCluster
-from .elimination import green
+from .elimination import LONGEST, green, too_slow
 from .enumeration import law
 from .transitions import transition_matrix
 
@@ -52,7 +53,11 @@ def mixing_time(
     """
     epsilon = float(_checks.real("epsilon", epsilon, 1e-12, 1, strict=True))
     matrix = transition_matrix(model, dynamics, active)
-    stationary = law(model)
+    return first_mixed_time(matrix, np.asarray(law(model)), epsilon)
+
+
+def first_mixed_time(matrix: np.ndarray, stationary: np.ndarray, epsilon: float) -> int:
+    """Return the first power of the matrix with every row closer than `epsilon` to `stationary`."""
 
     def unmixed(rows: np.ndarray) -> np.ndarray:
         return np.array([np.abs(row - stationary).sum() / 2 >= epsilon for row in rows])
@@ -73,7 +78,8 @@ def mixing_time(
 
 
 def _squares(matrix: np.ndarray) -> Iterator[np.ndarray]:
-    while True:
+    for _ in range(int(math.log2(LONGEST))):
         yield matrix
         matrix = matrix @ matrix
         matrix /= matrix.sum(axis=1, keepdims=True)  # or the error in a row's sum would double
+    raise too_slow()

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .. import _checks
 from ..model import RandomCluster
-from .elimination import green
+from .elimination import green_operator
 from .transitions import check_chain, heat_bath
 
 MAX_EDGES = 8
@@ -37,15 +37,9 @@ class CouplingLaw:
     def __init__(self, moves: sparse.csr_array, disagreements: np.ndarray) -> None:
         """Take the pair chain, sorted by the edges in disagreement. The last state is the start."""
         self._moves = moves
-        ends = np.cumsum(np.bincount(disagreements))
-        self._levels = [slice(*span) for span in zip([0, *ends[:-1]], ends, strict=True)]
         # An update changes the disagreements by at most one, so eliminate a level at a time.
-        self._greens: dict[int, np.ndarray] = {}
-        for k in range(len(ends) - 1, 0, -1):
-            within = self._block(k, k).toarray()
-            if k + 1 in self._greens:
-                within += self._block(k, k + 1) @ self._greens[k + 1] @ self._block(k + 1, k)
-            self._greens[k] = green(within, self._block(k, k - 1).sum(axis=1))
+        firsts = np.unique(disagreements[disagreements > 0], return_index=True)[1]
+        self._total_until_met = green_operator(moves, disagreements == 0, firsts)
         self._apart = (disagreements > 0).astype(np.float64)
         means = self._total_until_met(self._apart)
         self.mean = float(means[-1])
@@ -65,19 +59,6 @@ class CouplingLaw:
 
     def __repr__(self) -> str:
         return f"CouplingLaw(mean={self.mean:.6g}, std={self.std:.6g})"
-
-    def _block(self, source: int, target: int) -> sparse.csr_array:
-        return self._moves[self._levels[source], self._levels[target]]
-
-    def _total_until_met(self, cost: np.ndarray) -> np.ndarray:
-        """Return, from each state, the expected sum of the costs of the states before meeting."""
-        total = np.zeros(len(cost))
-        for k, visits in self._greens.items():
-            level = self._levels[k]
-            total[level] = visits @ (cost[level] + self._moves[level] @ total)
-        for k, visits in reversed(self._greens.items()):
-            total[self._levels[k]] += visits @ (self._block(k, k - 1) @ total[self._levels[k - 1]])
-        return total
 
     @functools.cached_property
     def _first_steps(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,5 @@
 """Exact answers for the chains on colour counts, with all their digits however slow the chain."""
 
-import collections
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,15 +9,14 @@ from scipy import special
 from scipy.sparse import linalg
 
 from .. import _checks
-from ..exact.elimination import green
+from ..exact.chains import first_mixed_time
+from ..exact.elimination import dense, green_operator
 from . import phases, starts, transitions
 
 _BUILDERS: dict[str, Callable[[int, float, int], tuple[np.ndarray, np.ndarray, Any]]] = {
     "swendsen-wang": transitions.swendsen_wang,
     "potts-glauber": transitions.potts_glauber,
 }
-_POWERS_BYTES = 2**30
-_LONGEST = 1e280
 
 
 def spectral_gap(n: int, lam: float, q: int, dynamics: str = "swendsen-wang") -> float:
@@ -107,75 +104,13 @@ class LumpedChain:
                 f"a mixing time needs {transitions.MOST_SORTED_STATES:,} states or fewer, got "
                 f"{len(self.states):,}: take a smaller n, or use spectral_gap"
             )
-        if 1 - self.stationary.min() < epsilon:
-            return 0
-        matrix = _dense(self.matrix)
-
-        def unmixed(rows: np.ndarray) -> np.ndarray:
-            return rows[np.abs(rows - self.stationary).sum(axis=1) >= 2 * epsilon]
-
-        def squares() -> Any:
-            power = matrix
-            for _ in range(int(math.log2(_LONGEST))):
-                yield power
-                power = power @ power
-                power /= power.sum(axis=1, keepdims=True)
-            raise _too_slow()
-
-        # Fix the bits of the last unmixed time from the top. Powers that do not fit are redone.
-        powers: Any = itertools.takewhile(lambda power: len(unmixed(power)), squares())
-        rows, time = None, 0
-        while kept := collections.deque(enumerate(powers), _POWERS_BYTES // matrix.nbytes):
-            powers = itertools.islice(squares(), kept[0][0])
-            while kept:
-                bit, power = kept.pop()
-                if len(later := unmixed(power if rows is None else rows @ power)):
-                    rows, time = later, time + 2**bit
-        return time + 1
-
-
-def _dense(matrix: Any) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-
-
-def _too_slow() -> ValueError:
-    return ValueError(f"the chain needs over {_LONGEST:g} steps: take a smaller n or lam")
+        return first_mixed_time(dense(self.matrix), self.stationary, epsilon)
 
 
 def _green_operator(matrix: Any, target: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Return the map from f to the expected sum of f along the chain, until it hits the target.
-
-    Cut into blocks as wide as its band, the matrix is block tridiagonal. The blocks are eliminated
-    in turn, and no step subtracts.
-    """
+    """Cut the matrix into blocks as wide as its band, which makes it block tridiagonal."""
     free = np.flatnonzero(~target)
-    moves, exits = matrix[free][:, free], matrix[free] @ target.astype(float)
     width = len(free)
-    if not isinstance(moves, np.ndarray):
-        width = np.abs(np.subtract(*moves.nonzero())).max(initial=0)
-    width = max(width, 32)
-    blocks = [slice(first, first + width) for first in range(0, len(free), width)]
-    before = [slice(0), *blocks][: len(blocks)]
-    back = [moves[block, last] for block, last in zip(blocks, before, strict=True)]
-    onward = [moves[block, block.stop : block.stop + width] for block in blocks]
-    visits: list[np.ndarray] = []
-    with np.errstate(all="ignore"):
-        for i, block in enumerate(blocks):
-            within = moves[block, block]
-            if visits:
-                excursions = back[i] @ visits[-1]
-                within = within + excursions @ onward[i - 1]
-                exits[block] += excursions @ exits[before[i]]
-            visits.append(green(_dense(within), exits[block] + onward[i].sum(axis=1)))
-            if not visits[-1].max() < _LONGEST:
-                raise _too_slow()
-
-    def accumulate(values: np.ndarray) -> np.ndarray:
-        sums = np.ravel(values)[free]
-        for i, block in enumerate(blocks):
-            sums[block] = visits[i] @ (sums[block] + back[i] @ sums[before[i]])
-        for i in reversed(range(len(blocks) - 1)):
-            sums[blocks[i]] += visits[i] @ (onward[i] @ sums[blocks[i + 1]])
-        return np.bincount(free, sums, len(target))
-
-    return accumulate
+    if not isinstance(matrix, np.ndarray):
+        width = np.abs(np.subtract(*matrix[free][:, free].nonzero())).max(initial=0)
+    return green_operator(matrix, target, range(0, len(free), max(width, 32)))

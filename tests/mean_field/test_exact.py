@@ -7,11 +7,12 @@ import pytest
 from support import reference
 
 import rcjax as rc
-from rcjax.mean_field import lumped
+from rcjax.exact import chains, elimination
 
 mf = rc.mean_field
 CASES = reference("mean_field")["cases"]
 SW = [c for c in CASES if c["kind"] == "sw" and c["n"] <= (96 if c["lam"] in (2, 2.9) else 48)]
+SW += [c for c in CASES if c["kind"] == "sw" and c["n"] == 192 and c["lam"] in (2, 2.9)]
 
 
 @pytest.mark.parametrize("case", SW, ids="{0[n]}-{0[lam]}-{0[q]}".format)
@@ -30,7 +31,7 @@ def test_swendsen_wang_matches_the_reference(case):
 )
 def test_detailed_balance_entry_by_entry(model):
     chain = mf.LumpedChain(*model)
-    flow = chain.stationary[:, None] * lumped._dense(chain.matrix)
+    flow = chain.stationary[:, None] * elimination.dense(chain.matrix)
     assert chain.dynamics == "potts-glauber" or flow.min() > 0
     assert (np.abs(flow - flow.T) <= 1e-10 * flow).all()
     np.testing.assert_allclose(chain.matrix.sum(axis=1), 1, rtol=1e-12)
@@ -72,8 +73,8 @@ def test_tiny_gaps_and_long_times_keep_their_digits():
 @pytest.mark.parametrize("kept", [2, 99])
 def test_mixing_time_against_stepping(dynamics, kept, monkeypatch):
     chain = mf.LumpedChain(12, 2.9, 3, dynamics)
-    matrix = lumped._dense(chain.matrix)
-    monkeypatch.setattr(lumped, "_POWERS_BYTES", kept * matrix.nbytes)
+    matrix = elimination.dense(chain.matrix)
+    monkeypatch.setattr(chains, "POWERS_BYTES", kept * matrix.nbytes)
     powers = itertools.accumulate(itertools.repeat(matrix, 3000), np.matmul)
     distances = np.array([np.abs(x - chain.stationary).sum(axis=1).max() / 2 for x in powers])
     for epsilon in (0.9, 0.25, 0.01):
