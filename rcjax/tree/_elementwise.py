@@ -18,6 +18,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _GRID = 1 << 14
+_BLOCK = 50_000  # points of a grid at once, which bounds the scratch memory
 
 # Within these, no second derivative overflows on its way to a finite result.
 RANGES = {
@@ -62,9 +63,29 @@ def elementwise(function: Callable[P, T]) -> Callable[P, T]:
 
         return jax.tree.map(masked, function(**arguments))  # type: ignore[call-arg]
 
-    guarded.__name__ = function.__name__
+    def in_blocks(**arguments: Any) -> T:
+        """Cut only the longest axis, so that work on one argument is still shared by the others."""
+        arrays = {name: x for name, x in arguments.items() if name in RANGES}
+        shape = jnp.broadcast_shapes(*(x.shape for x in arrays.values()))
+        axis, length = int(np.argmax(shape)), max(shape)
+        count = min(-(-math.prod(shape) // _BLOCK), length)
+        back = axis - len(shape)
+        along = {name: x for name, x in arrays.items() if x.ndim >= -back and x.shape[back] > 1}
+
+        def cut(x: jax.Array) -> jax.Array:
+            rows = jnp.arange(length + -length % count).reshape(count, -1)
+            return jnp.moveaxis(x.take(rows, back, mode="clip"), back - 1, 0)
+
+        def join(leaf: jax.Array) -> jax.Array:
+            whole = jax.lax.collapse(jnp.moveaxis(leaf, 0, axis), axis, axis + 2)
+            return jax.lax.slice_in_dim(whole, 0, length, axis=axis)
+
+        blocks = jax.lax.map(lambda block: guarded(**arguments | block), jax.tree.map(cut, along))
+        return jax.tree.map(join, blocks)
+
+    guarded.__name__ = in_blocks.__name__ = function.__name__
     jit = functools.partial(jax.jit, static_argnames=signature.parameters.keys() - RANGES.keys())
-    compiled, for_grids = jit(guarded), jit(guarded, compiler_options=WIDE_VECTORS)
+    compiled, for_grids = jit(guarded), jit(in_blocks, compiler_options=WIDE_VECTORS)
 
     @functools.wraps(function)
     def public(*args: P.args, **kwargs: P.kwargs) -> T:

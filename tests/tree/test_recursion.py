@@ -289,3 +289,15 @@ def test_invalid_input_raises(call, cause):
 
 def test_invalid_traced_input_gives_nan():
     assert np.isnan(jax.value_and_grad(tree.p_s)(-1.0, 3)).all()
+
+
+@pytest.mark.parametrize("shapes", [((307, 1), (211,)), ((2, 1, 1), (3, 20_011))])
+def test_a_large_grid_equals_its_points(shapes):
+    generator = np.random.default_rng(0)
+    p, q = generator.uniform(0, 1, shapes[0]), generator.uniform(1, 20, shapes[1])
+    p_all, q_all = np.broadcast_arrays(p, q)
+    points = np.unravel_index(np.linspace(0, p_all.size - 1, SIZE).astype(int), p_all.shape)
+    few = tree.fixed_points(p_all[points], q_all[points], 3)
+    for whole, part in zip(tree.fixed_points(p, q, 3), few, strict=True):
+        assert whole.shape == (*p_all.shape, 3)
+        assert_allclose(np.asarray(whole)[points], part, rtol=1e-9)
