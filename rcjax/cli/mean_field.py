@@ -58,7 +58,7 @@ def theory(
     lines = [f"lam = {lam:.12g}, q = {q:.12g}: {' and '.join(present)}"]
     for name, value in values.items():
         lines.append(f"  {_LABELS[name]:32}{'none' if math.isnan(value) else f'{value:.12g}'}")
-    figure = None if plot is None else _landscape(lam, q)
+    figure = None if plot is None else mean_field.plot_landscape(lam, q)
     common.show("\n".join(lines), {"lam": lam, "q": q, "phases": present} | values, as_json)
     if plot is not None:
         common.save_plot(figure, plot)
@@ -144,6 +144,7 @@ def escape(
         raise ValueError(f"--confidence must lie in (0, 1), got {confidence}")
     common.check_plot(plot, out)
     direct = common.given(chains=chains, max_steps=max_steps, target=target, active=active, out=out)
+    shown = common.wants_progress(progress)
     result: Any
     if rare:
         if dynamics != "swendsen-wang":
@@ -152,32 +153,19 @@ def escape(
             raise ValueError(f"--{name.replace('_', '-')} does not apply to --rare: leave it out")
         whole: Any = q  # the estimator refuses a q that is not whole
         result = rc.mean_field.rare_escape_time(
-            seed, n, lam, whole, start, **common.given(samples=samples)
+            seed, n, lam, whole, start, progress=shown, **common.given(samples=samples)
         )
     elif samples is not None:
         raise ValueError("--samples applies only to --rare: use --chains")
     else:
         result = rc.mean_field.escape_times(
-            seed,
-            n,
-            lam,
-            q,
-            dynamics,
-            start=start,
-            progress=common.wants_progress(progress),
-            **direct,
+            seed, n, lam, q, dynamics, start=start, progress=shown, **direct
         )
     common.show(result.summary(confidence), result.to_dict(confidence), as_json)
     title = f"Escape from the {start} phase: {dynamics}, n = {n:,}, λ = {lam:.8g}, q = {q:g}"
     if plot is not None and rare:
         value, low, high = result.mean(confidence)[:3]
         title += f"\nmean {value:.3g} steps, {100 * confidence:g}% interval [{low:.3g}, {high:.3g}]"
-        common.save_plot(_landscape(lam, q, title), plot)
+        common.save_plot(rc.mean_field.plot_landscape(lam, q, title=title), plot)
     elif plot is not None:
         common.save_plot(result.plot(confidence, title=title), plot)
-
-
-def _landscape(lam: float, q: float, title: str | None = None) -> Any:
-    from ..mean_field.figures import plot_landscape
-
-    return plot_landscape(lam, q, title=title)

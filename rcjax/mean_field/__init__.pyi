@@ -2,6 +2,7 @@ from .chayes_machta import ChayesMachta as ChayesMachta
 from .clusters import cluster_sizes as cluster_sizes
 from .clusters import colour_red as colour_red
 from .escape import escape_times as escape_times
+from .figures import plot_landscape as plot_landscape
 from .fk_glauber import Glauber as Glauber
 from .growth import GrowthFit as GrowthFit
 from .growth import fit_growth as fit_growth

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from scipy import special
+from tqdm import tqdm
 
 from .. import _checks, _random
 from ..results.survival import Estimate, normal_estimate
@@ -83,7 +84,14 @@ class RareEscape:
 
 
 def rare_escape_time(
-    key: _random.Key, n: int, lam: float, q: int, start: str = "disordered", samples: int = 20_000
+    key: _random.Key,
+    n: int,
+    lam: float,
+    q: int,
+    start: str = "disordered",
+    samples: int = 20_000,
+    *,
+    progress: bool = False,
 ) -> RareEscape:
     """Estimate the mean of `escape_times` for Swendsen–Wang dynamics, however long it is.
 
@@ -94,6 +102,7 @@ def rare_escape_time(
         q: the number of colours, at least 3.
         start: the phase to leave, "disordered" or "ordered".
         samples: the number of states to shoot from. The error falls as its square root.
+        progress: whether to show a progress bar for the shots, which take most of the time.
     """
     generator = _random.host_generator(key)
     n, lam, _ = phases.check_parameters(_checks.integer("n", n, 1, MOST_VERTICES), lam, q)
@@ -108,7 +117,7 @@ def rare_escape_time(
     step = _stepper(_random.as_key(key), SwendsenWang(n, lam, q))
 
     drawn = umbrella.draw(generator, samples)
-    paths = _sample_paths(step, umbrella, drawn, home, target)
+    paths = _sample_paths(step, umbrella, drawn, home, target, progress)
     found = len(paths.rows)
     if found < _LEAST_PATHS:
         raise ValueError(
@@ -180,23 +189,30 @@ class _Paths(NamedTuple):
 
 
 def _sample_paths(
-    step: Step, umbrella: Umbrella, drawn: np.ndarray, home: phases.Target, target: phases.Target
+    step: Step,
+    umbrella: Umbrella,
+    drawn: np.ndarray,
+    home: phases.Target,
+    target: phases.Target,
+    progress: bool,
 ) -> _Paths:
     """Shoot twice from each state. One in the phase can only begin a path, so it is shot once."""
     inside = home.reached(drawn.max(axis=1))
     ends = np.r_[drawn, drawn]
     log_bias, steps = np.full(len(ends), -np.inf), np.zeros(len(ends), np.int64)
     running = np.flatnonzero(np.r_[~inside, np.ones_like(inside)])
-    for _ in range(_LONGEST_SHOT):
-        ends[running] = moved = step(ends[running])
-        steps[running] += 1
-        log_bias[running] = np.logaddexp(log_bias[running], umbrella.log_bias(moved))
-        largest = moved.max(axis=1)
-        running = running[~(home.reached(largest) | target.reached(largest))]
-        if not len(running):
-            break
-    else:
-        raise ValueError(f"a shot reached neither phase in {_LONGEST_SHOT:,} steps: lower n")
+    with tqdm(total=len(running), unit=" shots", disable=not progress, leave=False) as bar:
+        for _ in range(_LONGEST_SHOT):
+            ends[running] = moved = step(ends[running])
+            steps[running] += 1
+            log_bias[running] = np.logaddexp(log_bias[running], umbrella.log_bias(moved))
+            largest = moved.max(axis=1)
+            running = running[~(home.reached(largest) | target.reached(largest))]
+            bar.update(len(moved) - len(running))
+            if not len(running):
+                break
+        else:
+            raise ValueError(f"a shot reached neither phase in {_LONGEST_SHOT:,} steps: lower n")
     past, future = home.reached(ends.max(axis=1)).reshape(2, -1)
     own = umbrella.log_bias(drawn)
     rows = np.flatnonzero(past != future)

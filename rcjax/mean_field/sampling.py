@@ -45,7 +45,7 @@ def sample(
     lam: float,
     q: float,
     dynamics: str = "swendsen-wang",
-    chains: int = 4,
+    chains: int = 8,
     draws: int = 1000,
     burn_in: int | None = None,
     *,

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from support import assert_mean, reference
 
-from rcjax import mean_field
+from rcjax import load, mean_field
 from rcjax.mean_field.catalogue import DYNAMICS
 
 CASES = reference("mean_field")["cases"]
@@ -52,6 +52,37 @@ def test_escapes_are_censored_and_resume_to_the_same_times(dynamics, tmp_path):
     np.testing.assert_array_equal(short.escaped, whole.times[:8] <= 5)
     assert short.censored
     np.testing.assert_array_equal(run(16, out=tmp_path / "run.nc", batch=8).times, whole.times)
+
+
+@pytest.mark.parametrize(
+    ("function", "fixed", "changes"),
+    [
+        (
+            mean_field.sample,
+            {"dynamics": "chayes-machta", "chains": 2, "draws": 3, "burn_in": 2},
+            {"active": 2, "cutoff": 3, "burn_in": 1, "start": "ordered"},
+        ),
+        (
+            mean_field.escape_times,
+            {"dynamics": "chayes-machta", "chains": 2, "max_steps": 5},
+            {"active": 2, "target": 29, "start": "ordered"},
+        ),
+        (mean_field.meeting_times, {"pairs": 2}, {"start": ("disordered", "ordered")}),
+    ],
+)
+def test_a_saved_run_loads_and_refuses_other_parameters(function, fixed, changes, tmp_path):
+    path = tmp_path / "run.nc"
+    arguments = {"key": 0, "n": 30, "lam": 2.8, "q": 3, "out": path} | fixed
+    result = function(**arguments)
+    others = {"key": 1, "n": 31, "lam": 2.81, "q": 3.01, "dynamics": "potts-glauber"}
+    if function is mean_field.meeting_times:
+        others["q"] = 4
+    for name, value in (others | changes).items():
+        with pytest.raises(ValueError, match=r"run\.nc"):
+            function(**arguments | {name: value})
+    loaded = load(path)
+    assert type(loaded) is type(result)
+    xr.testing.assert_identical(*(getattr(x, "dataset", x) for x in (loaded, result)))
 
 
 def test_a_saved_sample_is_extended_and_guards_its_start(tmp_path):

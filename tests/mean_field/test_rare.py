@@ -97,3 +97,10 @@ def test_the_fit_covers_the_truth_and_rejects_a_square_root():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_progress_is_shown_and_changes_nothing(capsys):
+    quiet = mf.rare_escape_time(0, 60, 2.8, 3, samples=1000)
+    assert not capsys.readouterr().err
+    assert mf.rare_escape_time(0, 60, 2.8, 3, samples=1000, progress=True) == quiet
+    assert "shots" in capsys.readouterr().err

@@ -76,6 +76,8 @@ def test_coupling_times_are_those_of_the_pair(tmp_path):
     np.testing.assert_array_equal(short.times, np.minimum(full.times[:50], 2))
     longer = rc.tree.block_coupling_times(1, MODEL, 60, out=tmp_path / "run.nc", batch=16)
     np.testing.assert_array_equal(longer.times, full.times[:60])
+    loaded = rc.load(tmp_path / "run.nc")
+    assert (type(loaded), loaded.summary()) == (type(longer), longer.summary())
     with pytest.raises(ValueError, match="blocks"):
         rc.tree.block_coupling_times(1, MODEL, 60, overlap=1, out=tmp_path / "run.nc", batch=16)
 
