@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, TypeAlias
 
 import jax
@@ -20,6 +20,12 @@ def is_traced(*values: Any) -> bool:
 def array_module(*values: Any) -> Any:
     """Return `jax.numpy` for traced values, else NumPy, which has nothing to compile."""
     return jnp if is_traced(*values) else np
+
+
+def wide_numbers() -> None:
+    """Refuse to run if 64-bit mode, which importing rcjax turns on, has been turned off."""
+    if jax.dtypes.canonicalize_dtype(np.int64) != np.int64:
+        raise ValueError('rcjax needs 64-bit mode: call jax.config.update("jax_enable_x64", True)')
 
 
 def integer(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
@@ -98,6 +104,8 @@ def indices(name: str, values: Any, size: int) -> np.ndarray:
 def subset(name: str, members: Any, size: int) -> Array:
     """Return a subset of range(size), given as a boolean mask or as indices, as a mask."""
     array: Array
+    if isinstance(members, str) or not isinstance(members, Iterable):
+        raise TypeError(f"{name} must be a mask or a list of indices, got {members!r}")
     if is_traced(members):
         array = jnp.asarray(members)
     else:

@@ -44,7 +44,7 @@ def monotone(model: RandomCluster) -> RandomCluster:
         "coupling needs q ≥ 1: below 1 the dynamics is not monotone, so two extreme chains "
         "do not enclose the others",
     )
-    return replace(model, p=model.p * holds)
+    return replace(model, p=model.p * holds.astype(np.float64))
 
 
 def ordered_starts(upper: Any, lower: Any, num_edges: int) -> tuple[Array, Array]:

@@ -38,6 +38,7 @@ class HeatBath:
         updates: int | None = None,
         engine: str = "auto",
     ) -> None:
+        _checks.wide_numbers()
         m = check_model(model).graph.num_edges
         self.layout = lay_out(model.graph)
         self.p, self.p_hat = model.p, model.p_hat
@@ -66,7 +67,8 @@ class HeatBath:
         """Return the updates from a position on. Each depends on the key and its position alone."""
         m = self.num_edges
         offsets = jnp.arange(self.updates, dtype=jnp.uint32)
-        noise = _random.bits(key, jnp.asarray(position).astype(jnp.uint64) + offsets)
+        positions = jnp.asarray(position).astype(jnp.uint64) + offsets.astype(jnp.uint64)
+        noise = _random.bits(key, positions)
         if m == 0:
             return jnp.zeros_like(offsets)
         if self.scan == "random":
@@ -76,7 +78,7 @@ class HeatBath:
 
         def opens(chance: Array, order: int) -> jax.Array:
             own_chance = jnp.asarray(chance)[edges] if np.ndim(chance) else chance
-            return _random.bernoulli(noise, own_chance) * np.uint32(order)
+            return _random.bernoulli(noise, own_chance).astype(jnp.uint32) * order
 
         updates = edges << 2 | opens(self.p, IF_JOINED) | opens(self.p_hat, IF_APART)
         if self.censor_to is None:

@@ -99,9 +99,9 @@ def replay(
     """Apply the first `count` updates of a stream; with `stop`, none after the chains meet."""
     limits = jnp.array([jnp.clip(count, 0, len(stream)), stop], jnp.int64)
     if engine == "xla":
-        return PairState(
-            *xla.replay(layout, state.cells, state.tally, stream, limits), state.scratch
-        )
+        with jax.numpy_dtype_promotion("standard"):  # whatever the caller has set for their code
+            cells, tally = xla.replay(layout, state.cells, state.tally, stream, limits)
+        return PairState(cells, tally, state.scratch)
     kernel: bridge.Kernel = graph_kernel.replay
     if isinstance(layout, TreeLayout):
         kernel = tree_kernel.replay_narrow if layout.dtype == np.uint16 else tree_kernel.replay_wide

@@ -138,6 +138,16 @@ class Batch:
         slots = np.flatnonzero(self.replicas == EMPTY)
         return slots[np.argsort(slots % self.size.slots, kind="stable")]
 
+    def supply(self, slots: np.ndarray, replicas: np.ndarray, deadline: float) -> np.ndarray:
+        """Make replicas' own inputs for `fill` until the deadline, and return the slots served."""
+        for served, slot in enumerate(slots if self.run.supply else ()):
+            if time.monotonic() > deadline:
+                return slots[:served]
+            own = jax.tree.leaves(supplied(self.run, self.key, replicas[served]))
+            for leaf, row in zip(jax.tree.leaves(self.given), own, strict=True):
+                leaf[slot] = row
+        return slots
+
     def fill(self, slots: np.ndarray, replicas: np.ndarray, parked: dict[int, Any]) -> None:
         """Put replicas into slots. Those with a parked state take it from `parked` and go on."""
         self.replicas[slots], self.elapsed[slots] = replicas, 0
@@ -152,10 +162,6 @@ class Batch:
                     leaf[slot] = row
             self._put(states)
             fresh[resumed] = False
-        for slot in np.flatnonzero(fresh) if self.run.supply else ():
-            own = jax.tree.leaves(supplied(self.run, self.key, self.replicas[slot]))
-            for leaf, row in zip(jax.tree.leaves(self.given), own, strict=True):
-                leaf[slot] = row
         self.blank[slots] = False
         fresh |= self.blank  # even an idle slot must hold a valid state
         self.blank[:] = False
@@ -176,7 +182,8 @@ class Batch:
             reach = max(int(self.pace * self.run.cost.stride * self.size.steps), 1)
             until = np.minimum(until, self.elapsed + reach)
         # Refilling costs a trip to the host, and an idle slot costs little if steps can be cut.
-        least_busy = int(self.size.slots * (0.2 if self.run.cost.stride else 0.75) * refillable)
+        filled = len(self.busy) // self.mesh.size
+        least_busy = int(filled * (0.2 if self.run.cost.stride else 0.75) * refillable)
         limits = np.array([max(int(self.pace), 1), max(least_busy, 1)])
         self.states, outputs = self.round(
             self.mesh, self.size, *self.shared, limits, self.replicas, until, self.states
@@ -186,7 +193,7 @@ class Batch:
 
         seconds = time.perf_counter() - started
         self._set_pace(min(self.pace, max(scans.max(), 1)) / seconds)
-        if 4 * len(self.busy) <= len(self.replicas) and self.size.slots > 1:
+        if 4 * len(self.busy) <= len(self.replicas) and self.size.slots > 1 and not refillable:
             self.wasted_seconds += seconds
         return report, drawn
 

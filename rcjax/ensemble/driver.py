@@ -45,6 +45,7 @@ def run(
         batch: how many replicas this process runs at once. It never changes the result.
     """
     check_concrete(spec.kind, key, spec.job)
+    _checks.wide_numbers()
     key = _random.as_key(key)
     identity = _identity(spec, key)
     with contextlib.ExitStack() as stack:
@@ -80,9 +81,15 @@ def check_concrete(kind: str, *values: Any) -> None:
 
 def _identity(spec: Run, key: jax.Array) -> dict[str, Any]:
     """Return the attributes that a saved run must share with this one."""
+    if (generator := str(jax.random.key_impl(key))) != "threefry2x32":
+        # Under vmap, rbg draws from the first key alone, so replicas would depend on their batch.
+        raise ValueError(
+            f"an ensemble cannot use a key of the kind {generator}: "
+            'pass jax.random.key(seed, impl="threefry2x32")'
+        )
     words = np.asarray(jax.random.key_data(key))
     seed = int(words[0]) << 32 | int(words[1])
-    identity = {"kind": spec.kind, **({"seed": seed} if len(words) == 2 and seed < 2**63 else {})}
+    identity = {"kind": spec.kind, **({"seed": seed} if seed < 2**63 else {})}
     identity |= {"key": words, **spec.parameters}
     if jax.process_count() > 1:
         digests = hosts.gather(store.digest(*identity.values(), *_wanted(spec)))
@@ -155,10 +162,10 @@ def _supervise(
                 if stop or not working:
                     break
                 if due:
-                    saved_at = time.monotonic()
                     snapshot()
+                    saved_at = time.monotonic()  # or a slow disk would leave no time for the work
             result = snapshot()
-        except Exception:
+        except (Exception, KeyboardInterrupt):
             with contextlib.suppress(Exception):  # the first error is the one to report
                 interrupts.remember(spec.present(ledger.result(spec, worker.shapes, attributes)))
             raise

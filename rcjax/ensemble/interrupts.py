@@ -3,9 +3,11 @@
 import contextlib
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
+_PATIENCE_SECONDS = 5.0
 _partial: list[Any] = [None]
 
 
@@ -29,13 +31,24 @@ def remember(partial: Any) -> None:
 
 @contextlib.contextmanager
 def deferred(terminate_too: bool) -> Iterator[list[int]]:
-    """Collect signals in a list instead of raising, which inside a round would lose its state."""
+    """Collect signals in a list instead of raising, which inside a round would lose its state.
+
+    A Ctrl-C long after the first signal does raise, so that a run which hangs can be left.
+    """
     received: list[int] = []
+    times: list[float] = []
+
+    def collect(number: int, _: Any) -> None:
+        received.append(number)
+        times.append(time.monotonic())
+        if number == signal.SIGINT and times[-1] - times[0] > _PATIENCE_SECONDS:
+            raise KeyboardInterrupt
+
     previous = {}
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGINT, signal.SIGTERM)[: 1 + terminate_too]:
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
-                previous[number] = signal.signal(number, lambda number, _: received.append(number))
+                previous[number] = signal.signal(number, collect)
     try:
         yield received
     finally:

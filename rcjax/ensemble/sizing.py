@@ -62,7 +62,9 @@ def check_result_fits(run: Run, shapes: Shapes, saved: bool) -> None:
     row = 32 + nbytes(kept) + (run.draws * nbytes(shapes.draw.values) if shapes.draw else 0)
     copies = 3 if saved or jax.process_count() > 1 else 1
     what = f"the result for {run.replicas:,} {run.replica_dim}s"
-    require_memory(what, copies * run.replicas * row)
+    # A sum has 64 bits per entry, and so has each round's addition to it.
+    sums = 16 * sum(math.prod(shapes.report.values[name].shape) for name in run.summed)
+    require_memory(what, copies * (run.replicas * row + sums))
 
 
 def require_memory(what: str, needed: int, free: int | None = None) -> None:

@@ -44,20 +44,32 @@ def claim(out: str | os.PathLike[str]) -> Iterator[Path]:
         raise FileNotFoundError(f"cannot write {out}: the folder {path.parent} does not exist")
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise OSError(f"cannot write {out}: it is read-only or not a regular file")
-    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
-    try:
-        lock.acquire()
-        _draft(path).write_bytes(b"\0")
-        _draft(path).unlink()
-    except filelock.Timeout:
-        raise OSError(f"cannot write {out}: another run is using it") from None
-    except OSError as error:
-        lock.release()
-        raise OSError(f"cannot write {out}: {error.strerror}") from error
-    try:
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(_locked(path.with_name(f".{path.name}.lock")))
+            _draft(path).write_bytes(b"\0")
+            _draft(path).unlink()
+        except filelock.Timeout:
+            raise OSError(f"cannot write {out}: another run is using it") from None
+        except OSError as error:
+            raise OSError(f"cannot write {out}: {error.strerror}") from error
         yield path
-    finally:
-        lock.release()
+
+
+@contextlib.contextmanager
+def _locked(marker: Path) -> Iterator[None]:
+    """Hold a lock file, and remove it while it is still held.
+
+    A run that opened the file just before then finds it unlinked, and filelock gives it no lock.
+    """
+    with filelock.FileLock(marker, blocking=False):
+        if not marker.exists():  # NFS only renames a removed file that is still open
+            raise filelock.Timeout(str(marker))
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                marker.unlink()
 
 
 def _draft(path: Path) -> Path:

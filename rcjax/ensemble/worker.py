@@ -1,5 +1,6 @@
 """One process's share of a run: it hands slots to waiting replicas and keeps the batches going."""
 
+import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
@@ -13,6 +14,7 @@ from .job import Run
 from .ledger import Ledger
 
 _RECOMPILE_SECONDS = 2.0
+_SUPPLY_SECONDS = 0.5  # a user's function may be slow, and signals and checkpoints wait for it
 _PARKED_BYTES = 1 << 26  # for the states of replicas that have used up their budget
 
 
@@ -64,10 +66,11 @@ class Worker:
     def advance(self) -> None:
         """Start a round in every idle batch that has work, and record the first to end."""
         idle = [batch for batch in self.batches if batch not in self.running.values()]
+        deadline = time.monotonic() + _SUPPLY_SECONDS
         for batch in idle:
             if batch.wasted_seconds > _RECOMPILE_SECONDS and len(batch.busy):
                 batch.shrink()
-            slots = batch.free_slots()[: len(self.waiting)]
+            slots = batch.supply(batch.free_slots()[: len(self.waiting)], self.waiting, deadline)
             if len(slots):
                 batch.fill(slots, self.waiting[: len(slots)], self.ledger.parked)
                 self.waiting = self.waiting[len(slots) :]

@@ -192,8 +192,8 @@ def _drawn(fresh_graph: Callable[[jax.Array], Graph], template: Graph, key: jax.
     return graph
 
 
-class _NotAlike(Exception):
-    """A pair's own graph needs another kind of layout than the model's."""
+class _NotAlike(BaseException):
+    """A pair's own graph needs another kind of layout. This is no error for the driver to note."""
 
 
 def _alike(layout: Layout, template: Layout) -> Layout:

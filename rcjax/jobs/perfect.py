@@ -52,7 +52,8 @@ class _Job:
         # The scratch arrays need no reset.
         cells = jnp.where(failed, self.first.cells, pair.cells)
         pair = PairState(cells, jnp.where(failed, self.first.tally, pair.tally), pair.scratch)
-        return _State(pair, state.span << failed, state.spent + state.span * failed), None
+        lost = jnp.where(failed, state.span, 0)
+        return _State(pair, state.span + lost, state.spent + lost), None
 
     def report(self, state: _State) -> Report:
         finished = state.pair.steps == state.span

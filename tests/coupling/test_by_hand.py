@@ -145,3 +145,19 @@ def test_state_is_small():
 
     assert state_bytes(rc.graphs.tree(3, 10)) <= 2 * 2047 + 64  # 64 for the clock
     assert state_bytes(rc.Graph(np.arange(200).reshape(100, 2), 10**6)) <= 48 * 100
+
+
+@pytest.mark.parametrize("engine", ["compiled", "xla"])
+@pytest.mark.parametrize("graph", [rc.graphs.tree(3, 2), rc.graphs.torus(5)])
+def test_steps_trace_under_strict_promotion(engine, graph):
+    def step(p, q):
+        coupling = rc.Coupling(rc.RandomCluster(graph, p, q), engine=engine, censor_to=[0, 2])
+        return coupling.step(0, coupling.init()).upper
+
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        assert jax.eval_shape(step, 0.5, 2.0).shape == (graph.num_edges,)
+
+
+def test_one_edge_is_not_a_set_of_edges():
+    with pytest.raises(TypeError, match="watch must be a mask or a list"):
+        rc.Coupling(rc.RandomCluster(rc.graphs.torus(5), 0.5, 2), watch=3)

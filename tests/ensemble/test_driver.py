@@ -1,6 +1,8 @@
 """Batches, saved runs and their guards, within one process."""
 
 import gc
+import signal
+import time
 
 import h5py
 import jax
@@ -9,7 +11,7 @@ import pytest
 import xarray as xr
 
 import rcjax as rc
-from rcjax.ensemble import batch, ledger, worker
+from rcjax.ensemble import batch, interrupts, ledger, sizing, store, worker
 
 MODEL = rc.RandomCluster(rc.graphs.tree(3, 3), 0.85, 3)
 
@@ -61,7 +63,7 @@ def test_file_holds_the_result_and_enough_to_repeat_it(path):
     assert loaded.dataset.identical(result)
     saved = loaded.dataset.attrs
     assert couple(key=saved["seed"], model=rc.RandomCluster.from_parameters(saved)).equals(result)
-    assert [file.name for file in path.parent.iterdir() if file.suffix != ".lock"] == [path.name]
+    assert [file.name for file in path.parent.iterdir()] == [path.name]
 
 
 @pytest.mark.parametrize("layout_kept", [True, False])
@@ -145,3 +147,78 @@ def test_error_in_a_users_function_keeps_the_work(path):
     np.testing.assert_array_equal(
         partial.times[partial.coalesced], couple().times[partial.coalesced]
     )
+
+
+@pytest.fixture
+def ctrl_c():
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_ctrl_c_does_not_wait_for_a_whole_batch_of_slow_graphs(path, ctrl_c, monkeypatch):
+    monkeypatch.setattr(worker, "_SUPPLY_SECONDS", 0.02)
+    calls = []
+
+    def fresh_graph(key):
+        calls.append(time.sleep(0.01))
+        if len(calls) == 8:
+            ctrl_c()
+        return MODEL.graph
+
+    with pytest.raises(rc.Interrupted):
+        couple(fresh_graph=fresh_graph, out=path)
+    assert len(calls) <= 10
+    assert couple(fresh_graph=fresh_graph, out=path).equals(couple())
+
+
+def test_only_a_late_second_ctrl_c_abandons_a_run(ctrl_c, monkeypatch):
+    with interrupts.deferred(False) as received:
+        ctrl_c()
+        ctrl_c()
+        assert received == [signal.SIGINT] * 2
+        monkeypatch.setattr(interrupts, "_PATIENCE_SECONDS", 0.0)
+        with pytest.raises(KeyboardInterrupt):
+            ctrl_c()
+
+
+def test_change_of_layout_is_not_taken_for_a_stopped_run():
+    graphs = iter([MODEL.graph] * 30)
+    two_classes = MODEL.graph.with_wired([[1, 2], [3, 4]])
+    interrupts.remember(None)
+    assert couple(fresh_graph=lambda key: next(graphs, two_classes)).coalesced.all()
+    assert rc.last_partial() is None
+
+
+def test_lock_that_was_removed_meanwhile_gives_no_right_to_write(path, monkeypatch):
+    fcntl = pytest.importorskip("fcntl")
+    first, flock = store.claim(path), fcntl.flock
+    first.__enter__()
+
+    def first_run_ends_now(*arguments):
+        monkeypatch.undo()
+        first.__exit__(None, None, None)
+        flock(*arguments)
+
+    monkeypatch.setattr(fcntl, "flock", first_run_ends_now)
+    with pytest.raises(OSError, match="another run"), store.claim(path):
+        pass
+    assert not list(path.parent.iterdir())
+
+
+def test_sums_count_towards_the_memory_needed(monkeypatch):
+    needed = {}
+    monkeypatch.setattr(
+        sizing, "require_memory", lambda what, size, *_: needed.update({what: size})
+    )
+    couple(disagreement_at=[10, 40])
+    with_sums = needed["the result for 64 pairs"]
+    couple()
+    assert with_sums - needed["the result for 64 pairs"] >= 8 * 2 * MODEL.graph.num_edges
+
+
+def test_settings_of_jax_that_would_spoil_a_run_are_refused():
+    with pytest.raises(ValueError, match="threefry"):
+        couple(key=jax.random.key(0, impl="rbg"))
+    with jax.enable_x64(False), pytest.raises(ValueError, match="64-bit mode"):
+        couple()
