@@ -1,5 +1,6 @@
 """Meeting times of two coupled spin chains."""
 
+from collections.abc import Sized
 from typing import Any
 
 from .. import _checks, _random
@@ -50,7 +51,7 @@ def meeting_times(
     """
     pairs = _checks.integer("pairs", pairs, 1)
     couple = _COUPLINGS[_checks.choice("dynamics", dynamics, _COUPLINGS)]
-    if isinstance(start, str) or len(start) != 2:
+    if isinstance(start, str) or not isinstance(start, Sized) or len(start) != 2:
         raise ValueError("start must hold two starts, such as ('ordered', 'disordered')")
     chain, cost, unit, parameters = catalogue.set_up(n, lam, q, dynamics, start)
     coupling = couple(n, lam, q)

@@ -38,7 +38,7 @@ class SpatialMixing(NamedTuple):
         log_gap: the logarithm of the gap at each height. The gap is the mean, over boundaries, of
             the amount by which the root's connection probability falls short of the wired one.
         log_gap_error: its standard error, which is the relative error of the gap, plus an allowance
-            for messages that no population holds, which matters only if q rivals `samples`.
+            for messages that no population holds, which matters only if q or 1/q rivals `samples`.
         rate: the factor per level, fitted to the last quarter of the heights.
         rate_error: the standard error of the rate, plus an allowance for the drift that is left in
             the level-by-level rates. It is ∞ if the gap fell by under 10% over those heights.
@@ -227,7 +227,7 @@ def _log_gaps(
         wired, own = decay(log_wired), decay(tilted)
         factor, at_wired = (1 / (own.lost + q * own.left)).mean(), 1 / (wired.lost + q * wired.left)
         log_gap = log_deficit + jnp.log(q * at_wired) + jnp.log(factor)
-        unseen = jnp.maximum(at_wired / factor - 1, 0)
+        unseen = jnp.maximum(jnp.maximum(at_wired, 1 / q) / factor - 1, 0)
 
         weights = 1 / (own.lost + k * own.left)  # δ over the deficit, up to a common factor
         log_odds = log_deficit + jnp.log(p * weights.mean())  # becomes log(E δ / a)

@@ -167,6 +167,7 @@ def test_a_step_takes_a_few_words_per_vertex(dynamics):
         (lambda: mean_field.escape_times(0, 60, 2.8, 3, target=20), "already"),
         (lambda: mean_field.escape_times(0, 60, 2.8, 3, target=61), "at most 60"),
         (lambda: mean_field.sample(0, 60, 2.8, 2.5), "needs a whole q"),
+        (lambda: mean_field.meeting_times(0, 60, 2.8, 3, start=None), "two starts"),
         (lambda: mean_field.sample(0, 60, 61, 3), "lam must lie"),
         (lambda: mean_field.sample(0, 60, 2.8, 3, "wolff"), "dynamics must be"),
         (lambda: mean_field.sample(0, 60, 2.8, 3, active=2), "applies only"),

@@ -69,6 +69,13 @@ def test_the_gap_includes_boundaries_that_no_population_holds(p, q, degree, thet
     assert errors.max() < 0.1
 
 
+@pytest.mark.parametrize(("p", "q", "degree", "heights"), [(0.9, 1e-4, 3, 5), (0.999, 1e9, 8, 2)])
+def test_the_error_allows_for_extreme_q(p, q, degree, heights):
+    result, levels = mixing(p, q, degree, 0.9), slice(1, heights + 1)
+    differences = result.log_gap[levels] - exact_log_gaps(p, q, degree, 0.9, heights)
+    assert (np.abs(differences) < STANDARD_ERRORS * result.log_gap_error[levels]).all()
+
+
 def test_the_free_boundary_has_the_wired_connection_probability_as_its_gap():
     result = mixing(0.85, 3, 3, 0)
     assert_allclose(result.gap[-1], rc.tree.root_connection(0.85, 3, 3), rtol=1e-12)
