@@ -89,6 +89,15 @@ HEADLINE = [
 if path := os.environ.get("RCJAX_BENCHMARK_GRAPH"):
     HEADLINE.append(couple(os.path.basename(path), lambda: graphs.read(path), 0.8, 3, 256))
 
+
+def fresh_graphs():
+    def draw(key):
+        return graphs.random_regular(key, 3, 1000)
+
+    model = rc.RandomCluster(draw(0), 0.85, 3)
+    return lambda: rc.coupling_times(0, model, 1024, fresh_graph=draw).times.sum()
+
+
 UNTUNED = [
     wired_tree(4, 8, 0.7, 3, 1024),
     wired_tree(20, 3, 0.5, 10, 2048),
@@ -128,4 +137,5 @@ UNTUNED = [
     regular(5, 5000, 0.3, 5, 256, ", below p_u"),
     regular(3, 500, 0.805, 4.2, 512, ", in the window"),
     regular(4, 3000, 0.605, 3, 256, ", just above p_s"),
+    regular(3, 1000, 0.85, 3, 1024, ", fresh for each pair")._replace(prepare=fresh_graphs),
 ]

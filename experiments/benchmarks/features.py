@@ -53,7 +53,8 @@ def on_torus(dynamics, side, chains, draws, **options):
         f"sample, {dynamics}, torus {side}², {chains} × {draws:,} sweeps",
         timed("sample", 0, model, dynamics, chains, draws, 0, work=side**2 * chains * draws),
         (lambda: yardstick("torus-sw", side, ISING, 2)) if dynamics == "swendsen-wang" else None,
-        command=f"sample torus --side {side} -p {ISING} -q 2 --dynamics {dynamics} --chains {chains} --draws {draws} --burn-in 0",
+        command=f"sample torus --side {side} -p {ISING} -q 2 --dynamics {dynamics} "
+        f"--chains {chains} --draws {draws} --burn-in 0",
     )._replace(**options)
 
 
@@ -63,7 +64,8 @@ def mean_field(dynamics, n, chains, draws, lam=2.9, q=3, **options):
         f"mean field, {dynamics}, n = {n:,}, q = {q}, {chains} × {draws:,} sweeps",
         timed("mean_field.sample", *arguments, start="ordered", work=n * chains * draws),
         (lambda: yardstick("sw", n, lam, q)) if dynamics == "swendsen-wang" else None,
-        command=f"mean-field sample -n {n} --lam {lam} -q {q} --dynamics {dynamics} --chains {chains} --draws {draws} --burn-in 0 --start ordered",
+        command=f"mean-field sample -n {n} --lam {lam} -q {q} --dynamics {dynamics} "
+        f"--chains {chains} --draws {draws} --burn-in 0 --start ordered",
     )._replace(**options)
 
 
@@ -215,7 +217,8 @@ SIZES = [
         Case(
             f"perfect samples, height 10, {count:,}",
             timed("perfect_samples", 0, tree(10), count, work=count),
-            command=f"sample tree --degree 3 --height 10 -p 0.85 -q 3 --dynamics perfect --samples {count}",
+            command=f"sample tree --degree 3 --height 10 -p 0.85 -q 3 "
+            f"--dynamics perfect --samples {count}",
         )
         for count in (32, 1000, 10_000)
     ),
