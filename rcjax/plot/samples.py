@@ -100,7 +100,7 @@ def _histogram(axes: Axes, dataset: xr.Dataset, name: str, orientation: str) -> 
         bins = every.min() - 0.5 + width * np.arange(np.ptp(every) // width + 2)
     for values, style in _by_start(dataset, name):
         counts, _ = np.histogram(values[np.isfinite(values)], bins)
-        density = counts / max(counts.sum(), 1) / np.diff(bins)
+        density = counts / np.maximum(counts.sum(), 1) / np.diff(bins)
         axes.stairs(density, bins, orientation=orientation, linewidth=1.4, **style)  # type: ignore[arg-type]
 
 
