@@ -39,6 +39,13 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def check_chances(**options: float) -> None:
+    """Refuse, before any work is done, a level that is not strictly between 0 and 1."""
+    for name, chance in options.items():
+        if not 0 < chance < 1:
+            raise ValueError(f"--{name} must lie in (0, 1), got {chance}")
+
+
 def check_plot(plot: Path | None, *other_files: Path | None) -> None:
     """Refuse, before any work is done, an image that could not be written or would replace data."""
     if plot is None:

@@ -41,9 +41,7 @@ def couple(
     plot: common.Plot = None,
 ) -> None:
     """Run the pairs on one graph, and print their statistics."""
-    for flag, chance in ("--epsilon", epsilon), ("--confidence", confidence):
-        if not 0 < chance < 1:
-            raise ValueError(f"{flag} must lie in (0, 1), got {chance}")
+    common.check_chances(epsilon=epsilon, confidence=confidence)
     if fresh_graph and not source.random:
         raise ValueError("--fresh-graph needs a random graph: regular, or a tree with --theta")
     common.check_plot(plot, out, source.path)

@@ -140,8 +140,7 @@ def escape(
     plot: common.Plot = None,
 ) -> None:
     """Measure the time from one metastable phase to the other."""
-    if not 0 < confidence < 1:
-        raise ValueError(f"--confidence must lie in (0, 1), got {confidence}")
+    common.check_chances(confidence=confidence)
     common.check_plot(plot, out)
     direct = common.given(chains=chains, max_steps=max_steps, target=target, active=active, out=out)
     shown = common.wants_progress(progress)

@@ -89,9 +89,8 @@ def _run_certain(
     while i < end and countdown:
         update = int64(stream[uint64(i)])
         edge = update >> 2
-        if (update ^ update >> 1) & 1 and not marks[ends[2 * edge]] & marks[
-            ends[2 * edge + 1]
-        ] & anchors:
+        asks = (update ^ update >> 1) & 1
+        if asks and not marks[ends[2 * edge]] & marks[ends[2 * edge + 1]] & anchors:
             break
         old = int64(cells[edge])
         new = old & FLAG << LANE | (update & 1) * BOTH

@@ -108,12 +108,11 @@ class Batch:
         self.run, self.key, self.shapes = run, key, shapes
         self.mesh = Mesh(np.array(devices), ("slots",))
         self.shared = jax.device_put((run.job, key), NamedSharding(self.mesh, _SHARED))
-        self.size = size
         self.refill, self.round = _programs(size.one_core)
+        self._allocate(size)
         # The scans in a round. Searches can make an update a thousand times dearer than is usual.
         self.pace = 1.0
         self._set_pace(1e6 / (size.slots * size.steps * run.cost.nanoseconds))
-        self._allocate(size)
 
     def _allocate(self, size: Size) -> None:
         count = size.slots * self.mesh.size
@@ -123,7 +122,7 @@ class Batch:
             lambda leaf: np.repeat(leaf[None], count, 0), supplied(self.run, self.key, 0)
         )
         self._put(jax.tree.map(lambda s: np.zeros((count, *s.shape), s.dtype), self.shapes.state))
-        self.blank = np.ones(count, bool)
+        self.blank = True
 
     @property
     def busy(self) -> np.ndarray:
@@ -151,8 +150,8 @@ class Batch:
     def fill(self, slots: np.ndarray, replicas: np.ndarray, parked: dict[int, Any]) -> None:
         """Put replicas into slots. Those with a parked state take it from `parked` and go on."""
         self.replicas[slots], self.elapsed[slots] = replicas, 0
-        fresh = np.zeros(len(self.replicas), bool)
-        fresh[slots] = True
+        fresh = np.full(len(self.replicas), self.blank)  # even an idle slot needs a valid state
+        fresh[slots], self.blank = True, False
         resumed = [slot for slot in slots if self.replicas[slot] in parked] if parked else []
         if resumed:
             states = jax.tree.map(np.array, self.states)
@@ -162,9 +161,6 @@ class Batch:
                     leaf[slot] = row
             self._put(states)
             fresh[resumed] = False
-        self.blank[slots] = False
-        fresh |= self.blank  # even an idle slot must hold a valid state
-        self.blank[:] = False
         if fresh.any():
             # JAX may read host arrays after the call returns, and these are changed in place.
             given = self.given if self.run.supply else self.replicas
@@ -207,7 +203,7 @@ class Batch:
     def shrink(self) -> None:
         """Move the stragglers into as few slots as will hold them, at the cost of compiling."""
         parked = self.park(self.busy)
-        slots = 1 << (max(len(parked) - 1, 0) // self.mesh.size).bit_length()
+        slots = 1 << ((len(parked) - 1) // self.mesh.size).bit_length()
         self._allocate(self.size._replace(slots=slots))
         self.fill(self.free_slots()[: len(parked)], np.array(list(parked), int), parked)
 

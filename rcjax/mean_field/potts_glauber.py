@@ -58,7 +58,7 @@ class PottsGlauber(SpinChain):
     def step_and_observe(
         self, key: _random.Key, counts: jax.Array, cutoff: ArrayLike = CUTOFF
     ) -> tuple[jax.Array, dict[str, jax.Array]]:
-        """Return what `step` does, and with its observables and those of a percolation of it."""
+        """Return what `step` does, with its observables and those of a percolation of it."""
         key = _random.as_key(key)
         counts = self.step(key, counts)
         percolation = self._percolate(_random.fold(key, 2), counts)
