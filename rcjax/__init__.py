@@ -7,7 +7,7 @@ own `jit` or `grad` would round p to float32 before rcjax saw it.
 import os
 import sys
 
-import lazy_loader
+from ._names import from_stub
 
 # JAX is left unimported where possible, so that `rcjax --help` need not wait for it.
 if "jax" in sys.modules:
@@ -16,4 +16,4 @@ else:
     os.environ["JAX_ENABLE_X64"] = "1"
 
 __version__ = "0.1.0"
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = from_stub(__name__, __file__)

@@ -3,6 +3,10 @@ from . import graphs as graphs
 from . import mean_field as mean_field
 from . import plot as plot
 from . import tree as tree
+from .calls.coupling import coupling_times as coupling_times
+from .calls.perfect import BudgetExhausted as BudgetExhausted
+from .calls.perfect import perfect_samples as perfect_samples
+from .calls.sampling import sample as sample
 from .dynamics.chayes_machta import ChayesMachta as ChayesMachta
 from .dynamics.coupling import Coupling as Coupling
 from .dynamics.edwards_sokal import colour_clusters as colour_clusters
@@ -15,10 +19,6 @@ from .dynamics.swendsen_wang import SwendsenWang as SwendsenWang
 from .ensemble.interrupts import Interrupted as Interrupted
 from .ensemble.interrupts import last_partial as last_partial
 from .graph import Graph as Graph
-from .jobs.coupling import coupling_times as coupling_times
-from .jobs.perfect import BudgetExhausted as BudgetExhausted
-from .jobs.perfect import perfect_samples as perfect_samples
-from .jobs.sampling import sample as sample
 from .loading import load as load
 from .model import Potts as Potts
 from .model import RandomCluster as RandomCluster

@@ -6,8 +6,9 @@ from typing import Any
 
 import xarray as xr
 
+from .calls import perfect
 from .ensemble import store
-from .jobs import draws, perfect
+from .ensemble.jobs import draws
 from .results.coupling import CouplingTimes
 from .results.passage import PassageTimes
 

@@ -93,3 +93,24 @@ def _per_edge(name: str, values: Array, graph: Graph) -> Array:
             f"got shape {values.shape}"
         )
     return values
+
+
+def check_model(model: RandomCluster) -> RandomCluster:
+    """Return the model if it is one model."""
+    if not isinstance(model, RandomCluster):
+        raise TypeError(f"model must be rc.RandomCluster(graph, p, q), got {type(model).__name__}")
+    if model.graph.edges.ndim != 2:
+        raise ValueError("the model holds a stack of graphs: build it inside vmap, from one")
+    return model
+
+
+def as_configuration(name: str, start: Any, num_edges: int) -> Array:
+    """Return "open", "closed", or one truth value per edge, as a boolean array."""
+    if isinstance(start, str):
+        return np.full(num_edges, _checks.choice(name, start, ("open", "closed")) == "open")
+    array = _checks.array_module(start).asarray(start)
+    if array.shape != (num_edges,):
+        raise ValueError(f"{name} must have one entry per edge, ({num_edges},), got {array.shape}")
+    if not _checks.is_traced(array) and not np.isin(array, (0, 1)).all():
+        raise ValueError(f"{name} must hold only True and False, or 1 and 0")
+    return array.astype(bool)

@@ -8,8 +8,8 @@ from .. import _checks
 from .._checks import Array
 from .._pytree import pytree, replace
 from ..engines import pair
-from ..model import RandomCluster
-from .heat_bath import HeatBath, check_model, configuration
+from ..model import RandomCluster, as_configuration, check_model
+from .heat_bath import HeatBath
 
 
 @pytree
@@ -49,7 +49,10 @@ def monotone(model: RandomCluster) -> RandomCluster:
 
 def ordered_starts(upper: Any, lower: Any, num_edges: int) -> tuple[Array, Array]:
     """Return two configurations as boolean arrays, if the upper contains the lower."""
-    top, bottom = configuration("upper", upper, num_edges), configuration("lower", lower, num_edges)
+    top, bottom = (
+        as_configuration("upper", upper, num_edges),
+        as_configuration("lower", lower, num_edges),
+    )
     holds = _checks.require(
         ~(bottom & ~top).any(), "the starts must be ordered: lower has an edge that upper lacks"
     )

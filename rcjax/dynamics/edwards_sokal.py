@@ -12,8 +12,7 @@ from .._pytree import pytree, static
 from ..engines.agreement import agreeing
 from ..engines.choice import resolve
 from ..engines.labels import label_clusters
-from ..model import RandomCluster
-from . import heat_bath
+from ..model import RandomCluster, as_configuration, check_model
 
 
 class ClusterState(NamedTuple):
@@ -34,7 +33,7 @@ class Percolation:
     engine: str = static()
 
     def __init__(self, model: RandomCluster, engine: str) -> None:
-        graph = heat_bath.check_model(model).graph
+        graph = check_model(model).graph
         self.edges, self.representatives, self.p = graph.edges, graph.representatives, model.p
         self.engine = resolve(engine)
 
@@ -56,7 +55,7 @@ class Percolation:
 
     def init(self, start: Any = "closed") -> ClusterState:
         """Start from "open", "closed", or one truth value per edge."""
-        return self.labelled(heat_bath.configuration("start", start, len(self.edges)))
+        return self.labelled(as_configuration("start", start, len(self.edges)))
 
 
 @jax.jit
@@ -106,7 +105,7 @@ def colour_clusters(
         engine: "auto", "compiled" or "xla". All give the same bits.
     """
     percolation = Percolation(model, engine)
-    is_open = heat_bath.configuration("configuration", configuration, model.graph.num_edges)
+    is_open = as_configuration("configuration", configuration, model.graph.num_edges)
     labels = percolation.labelled(is_open).labels
     return colour(_random.as_key(key), labels, number_of_colours(model))
 

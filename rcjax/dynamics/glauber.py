@@ -7,7 +7,8 @@ import numpy as np
 
 from .._pytree import pytree
 from ..engines import pair
-from .heat_bath import HeatBath, configuration
+from ..model import as_configuration
+from .heat_bath import HeatBath
 
 
 @pytree
@@ -39,6 +40,6 @@ class Glauber(HeatBath):
 
     def init(self, start: Any = "closed") -> GlauberState:
         """Start from "open", "closed", or one truth value per edge."""
-        is_open = configuration("start", start, self.num_edges)
+        is_open = as_configuration("start", start, self.num_edges)
         state = pair.load(self.layout, is_open, is_open, np.ones(self.num_edges, bool))
         return GlauberState(state.cells, state.tally, state.scratch)

@@ -11,10 +11,10 @@ from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree, static
 from ..engines import pair
-from ..engines.cells import CLOSE, IF_APART, IF_JOINED
 from ..engines.choice import resolve
+from ..engines.kernels.cells import CLOSE, IF_APART, IF_JOINED
 from ..engines.layout import SPARE_CELLS, Layout, TreeLayout, lay_out
-from ..model import RandomCluster
+from ..model import RandomCluster, check_model
 
 
 @pytree
@@ -107,24 +107,3 @@ class HeatBath:
     def step(self, key: _random.Key, state: Any) -> Any:
         """Apply `updates` updates. The key may be fresh or the same at every step."""
         return self.advance(key, state)
-
-
-def check_model(model: RandomCluster) -> RandomCluster:
-    """Return the model if it is one model."""
-    if not isinstance(model, RandomCluster):
-        raise TypeError(f"model must be rc.RandomCluster(graph, p, q), got {type(model).__name__}")
-    if model.graph.edges.ndim != 2:
-        raise ValueError("the model holds a stack of graphs: build it inside vmap, from one")
-    return model
-
-
-def configuration(name: str, start: Any, num_edges: int) -> Array:
-    """Return "open", "closed", or one truth value per edge, as a boolean array."""
-    if isinstance(start, str):
-        return np.full(num_edges, _checks.choice(name, start, ("open", "closed")) == "open")
-    array = _checks.array_module(start).asarray(start)
-    if array.shape != (num_edges,):
-        raise ValueError(f"{name} must have one entry per edge, ({num_edges},), got {array.shape}")
-    if not _checks.is_traced(array) and not np.isin(array, (0, 1)).all():
-        raise ValueError(f"{name} must hold only True and False, or 1 and 0")
-    return array.astype(bool)

@@ -13,8 +13,7 @@ from .._checks import Array
 from .._pytree import pytree, static
 from ..engines.census import take_census
 from ..graph import FREE, Graph
-from ..model import RandomCluster
-from . import heat_bath
+from ..model import RandomCluster, as_configuration
 from .edwards_sokal import ClusterState, Percolation
 
 
@@ -100,9 +99,9 @@ def _configurations(graph: Graph, given: Any) -> Array:
     if not isinstance(given, str):
         given = _checks.array_module(given).asarray(given)
         if given.shape[-1:] == (graph.num_edges,):
-            flat = heat_bath.configuration("configuration", given.ravel(), given.size)
+            flat = as_configuration("configuration", given.ravel(), given.size)
             return flat.reshape(given.shape)
-    return heat_bath.configuration("configuration", given, graph.num_edges)
+    return as_configuration("configuration", given, graph.num_edges)
 
 
 def _labels(percolation: Percolation, is_open: jax.Array) -> jax.Array:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from .._checks import Array
 from . import bridge
-from .scalars import uint32
+from .kernels.scalars import uint32
 
 
 def agreeing(edges: Array, colours: Array, among: Array, engine: str) -> jax.Array:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from .._checks import Array
 from . import bridge
-from .scalars import int64, uint32
+from .kernels.scalars import int64, uint32
 
 _LIMB = 20
 _LOW = (1 << _LIMB) - 1

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from .._checks import Array
 from . import bridge
-from .scalars import int64, uint32, uint64
+from .kernels.scalars import int64, uint32, uint64
 
 _BLOCK = 512
 

@@ -9,8 +9,9 @@ from jax.typing import ArrayLike
 
 from .._checks import Array
 from .._pytree import pytree
-from . import bridge, graph_kernel, tree_kernel, xla
-from .cells import COVERED_AT, FLAG, MET_AT, NEVER, NOT_YET, STEPS, lane_of
+from . import bridge, xla
+from .kernels import graph_pair, tree_pair
+from .kernels.cells import COVERED_AT, FLAG, MET_AT, NEVER, NOT_YET, STEPS, lane_of
 from .layout import SPARE_CELLS, Layout, TreeLayout
 
 
@@ -69,7 +70,7 @@ def load(layout: Layout, upper: Array, lower: Array, watched: Array) -> PairStat
     scratch: tuple[jax.Array, ...] = ()
     if isinstance(layout, TreeLayout):
         routes = jax.vmap(functools.partial(_routes, layout))(is_open)
-        halves += tree_kernel.no_routes(lane) + routes * tree_kernel.ROUTE
+        halves += tree_pair.no_routes(lane) + routes * tree_pair.ROUTE
     else:
         n = len(layout.first) - 1
         scratch = jnp.zeros(n, jnp.uint16), jnp.zeros(2 * (n + 1), jnp.uint32)
@@ -102,9 +103,9 @@ def replay(
         with jax.numpy_dtype_promotion("standard"):  # whatever the caller has set for their code
             cells, tally = xla.replay(layout, state.cells, state.tally, stream, limits)
         return PairState(cells, tally, state.scratch)
-    kernel: bridge.Kernel = graph_kernel.replay
+    kernel: bridge.Kernel = graph_pair.replay
     if isinstance(layout, TreeLayout):
-        kernel = tree_kernel.replay_narrow if layout.dtype == np.uint16 else tree_kernel.replay_wide
+        kernel = tree_pair.replay_narrow if layout.dtype == np.uint16 else tree_pair.replay_wide
         shared = [layout.above]
     else:
         shared = [layout.ends, layout.first, layout.arcs]

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from .._checks import Array
 from .._pytree import pytree, static
 from . import bridge
-from .scalars import float64, int64
+from .kernels.scalars import float64, int64
 
 DIGIT_BITS = 8
 RADIX = 1 << DIGIT_BITS

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .cells import (
+from .kernels.cells import (
     COUNTDOWN,
     COVERED_AT,
     FLAG,
@@ -16,9 +16,9 @@ from .cells import (
     goes_on,
     lane_of,
 )
+from .kernels.tree_pair import ROUTE, no_routes
 from .labels import label_clusters
 from .layout import SPARE_CELLS, GraphLayout, Layout, TreeLayout
-from .tree_kernel import ROUTE, no_routes
 
 
 def _lanes(cells: jax.Array) -> np.ndarray:

@@ -7,6 +7,7 @@ import jax
 import psutil
 
 from .. import _checks
+from .._memory import require_memory
 from ..engines.compilers import CORES
 from .job import Draw, Report, Run
 
@@ -65,15 +66,6 @@ def check_result_fits(run: Run, shapes: Shapes, saved: bool) -> None:
     # A sum has 64 bits per entry, and so has each round's addition to it.
     sums = 16 * sum(math.prod(shapes.report.values[name].shape) for name in run.summed)
     require_memory(what, copies * (run.replicas * row + sums))
-
-
-def require_memory(what: str, needed: int, free: int | None = None) -> None:
-    """Refuse what needs more bytes than are free, by default on the host."""
-    free = psutil.virtual_memory().available if free is None else free
-    if needed > free:
-        raise MemoryError(
-            f"{what} would need {needed / 1e9:,.1f} GB; {free / 1e9:,.1f} GB are free"
-        )
 
 
 def choose(run: Run, shapes: Shapes, replicas: int, devices: list[Any], batch: int | None) -> Size:

@@ -1,5 +1,5 @@
 """Graphs: trees, lattices, random regular graphs, boundaries, files and conversions."""
 
-import lazy_loader
+from .._names import from_stub
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = from_stub(__name__, __file__)

@@ -1,5 +1,5 @@
 """Figures. Each function draws plain data, and returns the Matplotlib figure."""
 
-import lazy_loader
+from .._names import from_stub
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = from_stub(__name__, __file__)

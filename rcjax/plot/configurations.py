@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from .. import _checks
-from ..dynamics import heat_bath
 from ..dynamics.observables import cluster_labels
 from ..graph import FREE, Graph
+from ..model import as_configuration
 from .positions import place
 from .style import COLOURS, MARKERS, panels
 
@@ -43,7 +43,7 @@ def configuration(
     labels = np.asarray(cluster_labels(graph, configuration))
     n, edges = graph.num_vertices, np.asarray(graph.edges)
     _checks.integer("the number of edges to draw", len(edges), 0, _MOST_EDGES)
-    is_open = heat_bath.configuration("configuration", configuration, len(edges))
+    is_open = as_configuration("configuration", configuration, len(edges))
     points, vectors = place(graph) if positions is None else _given(positions, graph)
     paint = _by_cluster(labels) if colours is None else _by_colour(colours, n)
     if axes is None:

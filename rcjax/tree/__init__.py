@@ -1,5 +1,5 @@
 """Trees: the recursion and its fixed points, exact answers, exact samples and spatial mixing."""
 
-import lazy_loader
+from .._names import from_stub
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = from_stub(__name__, __file__)

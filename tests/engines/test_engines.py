@@ -10,7 +10,7 @@ from support import random_multigraph
 
 import rcjax as rc
 from rcjax.engines import pair
-from rcjax.engines.cells import HORIZON, IF_APART
+from rcjax.engines.kernels.cells import HORIZON, IF_APART
 from rcjax.engines.labels import label_clusters
 from rcjax.engines.layout import GraphLayout, TreeLayout, lay_out
 

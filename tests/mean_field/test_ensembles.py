@@ -7,7 +7,7 @@ import xarray as xr
 from support import assert_mean, reference
 
 from rcjax import load, mean_field
-from rcjax.mean_field.catalogue import DYNAMICS
+from rcjax.calls.complete.catalogue import DYNAMICS
 
 CASES = reference("mean_field")["cases"]
 FK = [case for case in CASES if case["kind"] == "fk" and case["n"] == 30]

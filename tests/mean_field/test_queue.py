@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from rcjax.mean_field import queue
+from rcjax.dynamics.complete import queue
 
 
 @pytest.mark.parametrize("colours", [1, 3, 7])

@@ -6,8 +6,8 @@ from scipy import special
 from support import P_VALUE, STANDARD_ERRORS, assert_mean, chi_square
 
 import rcjax as rc
-from rcjax.mean_field import rare
-from rcjax.mean_field.umbrella import Umbrella
+from rcjax.calls.complete import rare
+from rcjax.mean_field.exact.umbrella import Umbrella
 from rcjax.results.survival import Estimate
 
 mf = rc.mean_field

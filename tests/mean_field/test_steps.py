@@ -201,7 +201,7 @@ def test_fk_glauber_relaxes_like_the_general_engine():
 @pytest.mark.parametrize("lam", [1.5, 3.0, 6.0])
 def test_fk_kernel_answers_as_labelling_does(lam):
     """The same events, replayed on a plain list of edges, leave the same list."""
-    from rcjax.mean_field import fk_kernel
+    from rcjax.engines.kernels import complete_edges
 
     n, events, pairs, rng = 60, 600, 60 * 59 // 2, np.random.default_rng(int(lam))
     p, p_hat = lam / n, lam / n / 2
@@ -211,7 +211,7 @@ def test_fk_kernel_answers_as_labelling_does(lam):
     ends, tally = np.zeros(2 * pairs, int), np.array([len(edges), events, 0])
     ends[: 2 * len(edges)] = np.ravel(edges)
     scratch = np.full(n, -1), 0 * ends, np.full(n, -1), np.zeros(n, int), np.zeros(2 * n, int)
-    fk_kernel.update(ends, tally, *scratch, np.zeros(events), coins, us, vs, [p, p_hat])
+    complete_edges.update(ends, tally, *scratch, np.zeros(events), coins, us, vs, [p, p_hat])
     for coin, u, v in zip(coins, us, vs, strict=True):
         closing = len(edges) * (1 - p)
         coin = coin * (closing + pairs * p)

@@ -7,9 +7,10 @@ import pytest
 import xarray as xr
 
 import rcjax as rc
+from rcjax.calls import functions
 from rcjax.dynamics.observables import Snapshot
 from rcjax.ensemble import store
-from rcjax.jobs import draws, functions
+from rcjax.ensemble.jobs import draws
 
 GRAPH = rc.graphs.box((4, 4), "wired")
 MODEL = rc.Potts(GRAPH, 0.8, 3)

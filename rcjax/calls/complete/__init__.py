@@ -1,0 +1,1 @@
+"""The calls on the complete graph, which `rc.mean_field` exports."""

@@ -1,0 +1,163 @@
+"""The two-block dynamics on a tree, and its monotone coupling.
+
+See §3.4 of "Uniqueness and Mixing in the Low-Temperature Random-Cluster Model on Trees and Random
+Graphs". An update freezes the edges outside the block by p ∈ {0, 1}, and then draws the edges depth
+first, each from its exact law given those before it. Those laws increase with the edges already
+open, so chains that share their uniforms stay ordered.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from .. import _checks, _random
+from .._checks import Array
+from .._pytree import pytree, replace
+from ..graphs import depths
+from ..model import RandomCluster, as_configuration
+from ..tree.finite.forest import Forest, forest_of
+from ..tree.finite.passes import Message, open_chance, upward
+from ..tree.finite.sweep import write
+from .coupling import monotone, ordered_starts
+
+
+class BlockState(NamedTuple):
+    """One chain, and the number of block updates so far."""
+
+    configuration: Array
+    steps: Array
+
+
+class BlockPair(NamedTuple):
+    """Two chains. `time` is the update at which they met, or `steps` until then."""
+
+    upper: Array
+    lower: Array
+    steps: Array
+    time: Array
+    coalesced: Array
+
+
+@pytree
+class TwoBlock:
+    """Heat-bath updates of the lower block B₁ and the upper block B₀ in turn, for any q > 0.
+
+    Levels of edges are counted from vertex 0. The state has `configuration` and `steps`.
+
+    Args:
+        model: on a tree of height h with at most one wired class. p, q and the class may be traced.
+        top: h₀, the number of levels in B₀ alone; by default about h/4.
+        overlap: h₁, the number of levels in both blocks; by default h − 2h₀.
+
+    Attributes:
+        blocks: the masks of B₀ and B₁, shape (2, edges).
+    """
+
+    forest: Forest
+    p: Array
+    q: Array
+    blocks: Array
+
+    def __init__(
+        self, model: RandomCluster, *, top: int | None = None, overlap: int | None = None
+    ) -> None:
+        self.forest, self.p, self.q = forest_of(model), model.p, model.q
+        if self.forest.cycle is not None:
+            raise ValueError("the two-block dynamics needs a tree: with a cycle, use rc.Glauber")
+        if _checks.is_traced(model.graph.edges):
+            raise TypeError("the blocks need the tree's edges: trace only p, q and the boundary")
+        levels = depths(model.graph)[np.asarray(model.graph.edges)].max(axis=1)
+        height = int(levels.max(initial=0))
+        top = (height + 1) // 4 if top is None else _checks.integer("top", top, 0, height)
+        overlap = max(height - 2 * top, 0) if overlap is None else overlap
+        overlap = _checks.integer("overlap", overlap, 0, height - top)
+        self.blocks = np.stack([levels <= top + overlap, levels > top])
+
+    def init(self, start: Any = "closed") -> BlockState:
+        """Start from "open", "closed", or one truth value per edge."""
+        is_open = as_configuration("start", start, self.blocks.shape[1])
+        return BlockState(is_open, np.zeros((), np.int64))
+
+    def step(self, key: _random.Key, state: BlockState) -> BlockState:
+        """Redraw one block. The key may be fresh or the same at every step."""
+        return _step_chain(self, _random.as_key(key), state)
+
+
+@pytree
+class TwoBlockCoupling:
+    """Two chains of `TwoBlock` that share their uniforms, and so stay ordered. Needs q ≥ 1.
+
+    The arguments are those of `TwoBlock`. The state has the configurations `upper` and `lower`,
+    the clock `steps`, and `coalesced` and `time`. The chains go on moving after they meet.
+    """
+
+    chain: TwoBlock
+
+    def __init__(
+        self, model: RandomCluster, *, top: int | None = None, overlap: int | None = None
+    ) -> None:
+        chain = TwoBlock(model, top=top, overlap=overlap)
+        self.chain = replace(chain, p=monotone(model).p)
+
+    def init(self, upper: Any = "open", lower: Any = "closed") -> BlockPair:
+        """Start from two configurations, each "open", "closed", or one truth value per edge."""
+        upper, lower = ordered_starts(upper, lower, self.chain.blocks.shape[1])
+        zero = np.zeros((), np.int64)
+        return BlockPair(upper, lower, zero, zero, (upper == lower).all())
+
+    def step(self, key: _random.Key, state: BlockPair) -> BlockPair:
+        """Redraw one block in both chains. The key may be fresh or the same at every step."""
+        return _step_pair(self.chain, _random.as_key(key), state)
+
+
+@jax.jit
+def _step_chain(chain: TwoBlock, key: jax.Array, state: BlockState) -> BlockState:
+    steps = state.steps + 1
+    p = chain.forest.by_owner(jnp.where(chain.blocks[steps % 2], chain.p, state.configuration))
+    return BlockState(_draw_in_order(_random.fold(key, steps), chain.forest, p, chain.q), steps)
+
+
+@jax.jit
+def _step_pair(chain: TwoBlock, key: jax.Array, state: BlockPair) -> BlockPair:
+    upper, lower = lax.map(
+        lambda is_open: _step_chain(chain, key, BlockState(is_open, state.steps)).configuration,
+        jnp.stack([state.upper, state.lower]),
+    )
+    time = state.time + ~state.coalesced
+    return BlockPair(upper, lower, state.steps + 1, time, (upper == lower).all())
+
+
+def _draw_in_order(key: jax.Array, forest: Forest, p: jax.Array, q: Any) -> jax.Array:
+    """Draw every edge from its law given the edges before it in `forest.order`.
+
+    When the edge above v is due, the edges yet to be drawn that touch its parent's cluster are
+    the elder branches along the open path upwards. The edges already drawn matter only by whether
+    they have joined that cluster to the boundary.
+    """
+    below = upward(forest, p, q)
+    n = len(p)
+    random_bits = _random.bits(key, jnp.arange(n))
+    packed = below.subtree.pack(), below.before.pack()
+
+    def draw(carry: Any, visit: Any) -> tuple[Any, None]:
+        pending, leader, joined, (inherited, cluster, cluster_joined) = carry
+        vertex, next_parent = visit
+        subtree, before = (Message.unpack(part[vertex]) for part in packed)
+        waiting = Message.unpack(inherited).merge(before)
+        chance = open_chance(waiting.wire(cluster_joined), subtree, p[vertex], q)
+        is_open = _random.bernoulli(random_bits[vertex], chance)
+        cluster = jnp.where(is_open, cluster, vertex)
+        pending = write(pending, vertex, jnp.where(is_open, waiting.pack(), 0.0))
+        leader = write(leader, vertex, cluster)
+        joined = write(joined, cluster, (is_open & cluster_joined) | forest.wired[vertex])
+        # The next vertex's inputs are read after the writes, so that no array is copied.
+        inputs = pending[next_parent], leader[next_parent], joined[leader[next_parent]]
+        return (pending, leader, joined, inputs), None
+
+    arrays = jnp.zeros(n, jnp.float64), jnp.zeros(n, jnp.int32), jnp.zeros(n, bool)
+    visits = forest.order, jnp.roll(forest.parent[forest.order], -1)
+    (_, leader, _, _), _ = lax.scan(draw, (*arrays, tuple(array[0] for array in arrays)), visits)
+    return leader[forest.owner] != forest.owner

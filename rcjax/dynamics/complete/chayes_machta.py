@@ -1,0 +1,68 @@
+"""Chayes–Machta dynamics on the cluster sizes of the complete graph."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from ... import _checks, _random
+from ..._checks import Array
+from ..._pytree import pytree, static
+from ...mean_field import starts
+from . import clusters, queue
+from .spins import MOST_COLOURS
+
+
+@pytree
+class ChayesMachta:
+    """Chayes–Machta dynamics for the FK model on n vertices, for real q ≥ 1.
+
+    The state is the cluster sizes: n int32 entries in no order, padded with zeros.
+
+    Args:
+        n: the number of vertices.
+        lam: n p, which may be traced.
+        q: the cluster weight, which may be traced.
+        active: the number of active colours, from 1 to ⌊q⌋.
+    """
+
+    n: int = static()
+    lam: Array
+    q: Array
+    active: int = static()
+
+    def __init__(self, n: int, lam: Any, q: Any, *, active: int = 1) -> None:
+        self.n, self.lam = clusters.check_size(n, lam)
+        self.q = clusters.one_number("q", q, 1)
+        most = MOST_COLOURS if _checks.is_traced(q) else min(int(self.q), MOST_COLOURS)
+        self.active = _checks.integer("active", active, 1, most)
+
+    def init(self, start: Any = "disordered") -> jax.Array:
+        """Start from "ordered", "disordered", or cluster sizes that sum to n."""
+        return jnp.asarray(starts.sizes(start, self.n, self.lam, self.q), jnp.int32)
+
+    @jax.jit
+    def step(self, key: _random.Key, sizes: jax.Array) -> jax.Array:
+        """Give a cluster each active colour with probability 1 / q, and percolate within these."""
+        key, place = _random.as_key(key), jnp.arange(self.n, dtype=jnp.int32)
+        coins = _random.uniform(_random.bits(_random.fold(key, 1), place))
+        colours = jnp.minimum(coins * self.q, self.active).astype(jnp.int32)
+        counts = queue.add_up(sizes, colours, self.active)
+        classes = jnp.append(counts, self.n - counts.sum())
+        fresh = queue.percolate(key, self.n, self.lam / self.n, classes).sizes
+        # The new clusters take the first places, and those that are kept fill the rest.
+        kept = jnp.where(colours == self.active, sizes, 0)
+        return queue.pack_last(jnp.where(place < counts.sum(), fresh, 0), kept)
+
+    @jax.jit
+    def step_and_observe(
+        self, key: _random.Key, sizes: jax.Array, cutoff: ArrayLike = clusters.CUTOFF
+    ) -> tuple[jax.Array, dict[str, jax.Array]]:
+        """Return what `step` does, and its observables."""
+        sizes = self.step(key, sizes)
+        return sizes, clusters.describe(sizes, cutoff)
+
+    def largest(self, sizes: jax.Array) -> jax.Array:
+        """Return the size of the largest cluster."""
+        return sizes.max()

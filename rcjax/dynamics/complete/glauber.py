@@ -1,0 +1,142 @@
+"""Heat-bath Glauber dynamics for the FK model on the complete graph, on its open edges alone."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from ... import _checks, _random
+from ..._checks import Array
+from ..._pytree import pytree, static
+from ...engines import bridge
+from ...engines.choice import resolve
+from ...engines.kernels import complete_edges
+from ...engines.kernels.complete_edges import EVENTS, NONE, OPEN_EDGES, UPDATES_LEFT
+from ...engines.labels import label_clusters
+from ...mean_field import starts
+from . import clusters
+
+_MOST_EDGES = 2**30 - 1
+
+
+class GlauberState(NamedTuple):
+    """The open edges of one chain, and its clocks."""
+
+    edges: jax.Array  # int32 pairs of vertices; those past `open_edges` are (0, 0)
+    open_edges: jax.Array
+    steps: jax.Array  # the updates so far, the skipped ones included
+    events: jax.Array  # the updates that were not skipped
+
+
+@pytree
+class Glauber:
+    """Heat-bath Glauber dynamics for the FK model on n vertices, for any q > 0.
+
+    The law is that of `rc.Glauber` on the complete graph. Updates that can change nothing are
+    counted but skipped, so a sweep of all n (n − 1) / 2 pairs costs about lam n events.
+
+    Args:
+        n: the number of vertices.
+        lam: n p, which may be traced.
+        q: the cluster weight, which may be traced.
+        updates: the number of updates in one `step`: at most one sweep, which is the default.
+        capacity: room for open edges. The default overflows with probability below 1e-30 per
+            event; if lam or q is traced, it is 4 n + 256. A step that overflows raises an error.
+    """
+
+    n: int = static()
+    lam: Array
+    q: Array
+    updates: int = static()
+    capacity: int = static()
+
+    def __init__(
+        self, n: int, lam: Any, q: Any, *, updates: int | None = None, capacity: int | None = None
+    ) -> None:
+        resolve("compiled")
+        self.n, self.lam = clusters.check_size(_checks.integer("n", n, 2, 10**8), lam)
+        self.q = clusters.one_number("q", q, 0, strict=True)
+        pairs = math.comb(self.n, 2)
+        self.updates = _checks.integer("updates", pairs if updates is None else updates, 1, pairs)
+        if capacity is None:
+            usual = 0 if _checks.is_traced(lam, q) else pairs * float(max(self._chances()))
+            capacity = room_for(self.n, usual)
+        self.capacity = _checks.integer("capacity, the room for edges,", capacity, 1, _MOST_EDGES)
+
+    def _chances(self) -> tuple[Array, Array]:
+        p = self.lam / self.n
+        return p, p / (p + self.q * (1 - p))
+
+    def init(self, start: Any = "disordered") -> GlauberState:
+        """Start from "ordered", "disordered", which has no edge, or a list of pairs of vertices."""
+        edges = starts.edges(start, self.n, self.lam, self.q)
+        if len(edges) > self.capacity:
+            raise ValueError(
+                f"the start has {len(edges):,} edges: pass capacity={room_for(self.n, len(edges))}"
+            )
+        padded = np.zeros((self.capacity + 1, 2), np.int32)
+        padded[: len(edges)] = edges
+        return GlauberState(*map(jnp.asarray, (padded, *np.array([len(edges), 0, 0], np.int64))))
+
+    @jax.jit
+    def step(self, key: _random.Key, state: GlauberState) -> GlauberState:
+        """Apply `updates` updates. Every step needs a fresh key."""
+        n, key = self.n, _random.as_key(key)
+        # The events that close an edge, and the others, each average less than the capacity.
+        positions = 4 * jnp.arange(min(self.updates, 2 * self.capacity))
+        noise = [_random.bits(key, positions + k) for k in range(4)]
+        waits, coins = -jnp.log(_random.uniform(noise[0])), _random.uniform(noise[1])
+        us = _random.below(noise[2], n)[0].astype(jnp.int32)
+        vs = _random.below(noise[3], n - 1)[0].astype(jnp.int32)
+        tally = jnp.stack([state.open_edges, jnp.int64(self.updates), state.events])
+        first = parent = jnp.full(n, NONE, jnp.int32)
+        following, sides = jnp.zeros_like(state.edges), jnp.zeros(n, jnp.uint8)
+        edges, tally, *_ = bridge.call(
+            complete_edges.update,
+            [state.edges, tally, first, following, parent, sides, jnp.zeros(2 * n, jnp.int32)],
+            [waits, coins, us, vs + (vs >= us), jnp.stack(self._chances())],
+        )
+        tally = jax.pure_callback(_refuse_overflow, tally, tally, vmap_method="expand_dims")
+        return GlauberState(edges, tally[OPEN_EDGES], state.steps + self.updates, tally[EVENTS])
+
+    @jax.jit
+    def cluster_sizes(self, state: GlauberState) -> jax.Array:
+        """Return each cluster's size at its least vertex, and 0 at the others."""
+        is_open = jnp.arange(len(state.edges)) < state.open_edges
+        vertices = jnp.arange(self.n, dtype=jnp.int32)
+        labels = label_clusters(state.edges, is_open, vertices, "compiled")
+        return jnp.zeros_like(vertices).at[labels].add(1)
+
+    @jax.jit
+    def step_and_observe(
+        self, key: _random.Key, state: GlauberState, cutoff: ArrayLike = clusters.CUTOFF
+    ) -> tuple[GlauberState, dict[str, jax.Array]]:
+        """Return what `step` does, and its observables."""
+        state = self.step(key, state)
+        values = clusters.describe(self.cluster_sizes(state), cutoff)
+        return state, {"open_edges": state.open_edges} | values
+
+    def largest(self, state: GlauberState) -> jax.Array:
+        """Return the size of the largest cluster."""
+        return self.cluster_sizes(state).max()
+
+
+def room_for(n: int, mean: float) -> int:
+    """Return a capacity that a sum of independent coins with this mean all but never exceeds.
+
+    The open edges are dominated by such a sum. Doubling lets nearby parameters share one shape.
+    """
+    room = 4 * n + 256
+    while room < mean + 12 * math.sqrt(mean) + 64:
+        room *= 2
+    return min(room, math.comb(n, 2))
+
+
+def _refuse_overflow(tally: Any) -> np.ndarray:
+    tally = np.asarray(tally)
+    if tally[..., UPDATES_LEFT].any():
+        raise ValueError("the open edges outgrew their room: give Glauber a larger capacity")
+    return tally

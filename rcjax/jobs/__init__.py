@@ -1,1 +1,0 @@
-"""The public ensemble jobs on a graph: coupling times, sampling and perfect samples."""

@@ -1,0 +1,1 @@
+"""Exact answers on the complete graph with n vertices."""

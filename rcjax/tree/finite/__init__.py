@@ -1,0 +1,1 @@
+"""Exact answers on a finite tree or unicyclic graph."""
