@@ -3,7 +3,10 @@ from . import graphs as graphs
 from . import mean_field as mean_field
 from . import plot as plot
 from . import tree as tree
+from ._pytree import pytree as pytree
+from ._pytree import static as static
 from .calls.coupling import coupling_times as coupling_times
+from .calls.passage import first_passage as first_passage
 from .calls.perfect import BudgetExhausted as BudgetExhausted
 from .calls.perfect import perfect_samples as perfect_samples
 from .calls.sampling import sample as sample
@@ -15,6 +18,7 @@ from .dynamics.glauber import Glauber as Glauber
 from .dynamics.observables import cluster_labels as cluster_labels
 from .dynamics.observables import observe as observe
 from .dynamics.potts_glauber import PottsGlauber as PottsGlauber
+from .dynamics.protocol import Dynamics as Dynamics
 from .dynamics.swendsen_wang import SwendsenWang as SwendsenWang
 from .ensemble.interrupts import Interrupted as Interrupted
 from .ensemble.interrupts import last_partial as last_partial
