@@ -1,4 +1,7 @@
 from .configurations import configuration as configuration
+from .landscape import mean_field_landscape as mean_field_landscape
+from .passage import passage_times as passage_times
+from .recursion import tree_recursion as tree_recursion
 from .samples import histograms as histograms
 from .samples import traces as traces
 from .scans import estimates as estimates

@@ -1,32 +1,33 @@
 """A picture of one configuration."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import hsv_to_rgb, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from .. import _checks
 from ..dynamics.observables import cluster_labels
 from ..graph import FREE, Graph
 from ..model import as_configuration
 from .positions import place
-from .style import COLOURS, MARKERS, panels
+from .style import COLOURS, MARKERS, legend, panels
 
 _MOST_NAMED = 40
 _MOST_EDGES = 1_000_000
+_MOST_VECTOR_EDGES = 20_000  # more are drawn as pixels, to keep a PDF small
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 _SMALL, _CLOSED = "0.45", "0.8"
 
 
 def configuration(
     graph: Graph,
-    configuration: Any,
-    colours: Any = None,
+    configuration: ArrayLike,
+    colours: ArrayLike | None = None,
     *,
-    positions: Any = None,
+    positions: ArrayLike | None = None,
     axes: Axes | None = None,
     title: str = "",
 ) -> Figure:
@@ -55,29 +56,29 @@ def configuration(
     scale = min(12 / np.sqrt(n), 1)
     halves, edge_of = _halves(points, vectors, edges)
     shown, tint = is_open[edge_of], paint[edges[edge_of, 0]]
-    common: dict[str, Any] = {"rasterized": len(edges) > 20_000}
-    axes.add_collection(
-        LineCollection(halves[~shown], colors=_CLOSED, linewidths=0.7 * scale, **common)
-    )
-    axes.add_collection(
-        LineCollection(halves[shown], colors=tint[shown], linewidths=3 * scale**0.8, **common)
-    )
+    rasterized = len(edges) > _MOST_VECTOR_EDGES
+    closed = LineCollection(halves[~shown], colors=_CLOSED, linewidths=0.7 * scale)
+    opened = LineCollection(halves[shown], colors=tint[shown], linewidths=3 * scale**0.8)
+    for lines in closed, opened:
+        lines.set_rasterized(rasterized)
+        axes.add_collection(lines)
     wiring, area = np.asarray(graph.wiring), 40 * scale**2
     free, (x, y) = wiring == FREE, points.T
-    axes.scatter(x[free], y[free], area, paint[free], linewidths=0, zorder=3, **common)
+    axes.scatter(x[free], y[free], area, paint[free], linewidths=0, zorder=3, rasterized=rasterized)
     for k, marker in enumerate(MARKERS[1:]):
         wired = ~free & (wiring % len(MARKERS[1:]) == k)
-        outline: dict[str, Any] = {"edgecolors": "black", "linewidths": scale, "zorder": 3}
-        axes.scatter(x[wired], y[wired], 1.3 * area, paint[wired], marker=marker, **outline)
-    for name, point in zip(graph.labels, points, strict=True) if n <= _MOST_NAMED else ():
-        axes.annotate(str(name), point, (5, 5), textcoords="offset points", parse_math=False)
+        dots = axes.scatter(x[wired], y[wired], 1.3 * area, paint[wired], marker=marker, zorder=3)
+        dots.set(edgecolor="black", linewidth=scale)
+    if n <= _MOST_NAMED:
+        for name, point in zip(graph.labels, points, strict=True):
+            axes.annotate(str(name), point, (5, 5), textcoords="offset points", parse_math=False)
     axes.set_aspect("equal")
     axes.set_axis_off()
     _legend(axes, colours is None, not free.all())
     return axes.get_figure(root=True)  # type: ignore[return-value]
 
 
-def _given(positions: Any, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+def _given(positions: ArrayLike, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     points = np.asarray(_checks.real("positions", positions))
     if points.shape != (graph.num_vertices, 2):
         raise ValueError(f"positions must have shape ({graph.num_vertices}, 2), got {points.shape}")
@@ -93,17 +94,20 @@ def _by_cluster(labels: np.ndarray) -> np.ndarray:
     return paint[labels]
 
 
-def _by_colour(colours: Any, n: int) -> np.ndarray:
+def _by_colour(colours: ArrayLike, n: int) -> np.ndarray:
     spins = _checks.indices("colours", colours, 2**31 - 1)
     if spins.shape != (n,):
         raise ValueError(f"colours must have one entry per vertex, ({n},), got {spins.shape}")
     if spins.max() < len(COLOURS):
         return to_rgba_array(COLOURS)[spins]
     # Steps of the golden ratio keep the hues of any few colours apart.
-    return hsv_to_rgb(np.stack([spins * 0.618034 % 1, np.full(n, 0.7), 0.9 - spins % 3 / 5], 1))
+    hue, saturation, brightness = spins * _GOLDEN_RATIO % 1, np.full(n, 0.7), 0.9 - spins % 3 / 5
+    return hsv_to_rgb(np.column_stack([hue, saturation, brightness]))
 
 
-def _halves(points: np.ndarray, vectors: np.ndarray, edges: np.ndarray) -> tuple[Any, np.ndarray]:
+def _halves(
+    points: np.ndarray, vectors: np.ndarray, edges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return two half-edges per edge, and the edge of each. Repeats bend apart, and loops bulge."""
     tails, heads = points[edges[:, 0]], points[edges[:, 1]]
     pairs = np.sort(edges).astype(np.int64) @ [len(points), 1]
@@ -112,7 +116,9 @@ def _halves(points: np.ndarray, vectors: np.ndarray, edges: np.ndarray) -> tuple
     repeat[order] = np.arange(len(edges)) - np.searchsorted(pairs[order], pairs[order])
     across = vectors[:, ::-1] * [1, -1] * np.sign(np.diff(edges))
     bend = 0.12 * (np.ceil(repeat / 2) * (-1) ** repeat)[:, None] * across
-    bulge = (np.ptp(points) or 1) / 25 * ((edges[:, 0] == edges[:, 1]) * (1 + repeat))[:, None]
+    loop_size = (np.ptp(points) or 1) / 25
+    is_loop = edges[:, 0] == edges[:, 1]
+    bulge = np.where(is_loop, loop_size * (1 + repeat), 0)[:, None]
     halves = []
     for ends, side in (tails, 1), (heads, -1):
         middle = ends + side * vectors / 2 + bend - bulge * [0, 1.5]
@@ -121,11 +127,14 @@ def _halves(points: np.ndarray, vectors: np.ndarray, edges: np.ndarray) -> tuple
 
 
 def _legend(axes: Axes, clusters: bool, wired: bool) -> None:
-    handles = [Line2D([], [], color=COLOURS[0], linewidth=3, label="largest cluster")] * clusters
+    handles = []
+    if clusters:
+        handles.append(Line2D([], [], color=COLOURS[0], linewidth=3, label="largest cluster"))
     handles += [
         Line2D([], [], color=_SMALL, linewidth=3, label="small clusters" if clusters else "open"),
         Line2D([], [], color=_CLOSED, linewidth=1, label="closed"),
     ]
-    handles += [Line2D([], [], linestyle="", marker="s", color="k", mfc="w", label="wired")] * wired
-    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4}
-    axes.legend(handles=handles, frameon=False, fontsize="small", columnspacing=1, **below)
+    if wired:
+        handles.append(Line2D([], [], linestyle="", marker="s", color="k", mfc="w", label="wired"))
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4}
+    legend(axes, handles=handles, fontsize="small", columnspacing=1, **below)

@@ -8,7 +8,7 @@ from ..mean_field import theory
 from .style import panels
 
 
-def plot_landscape(lam: float, q: float, *, title: str | None = None) -> Figure:
+def mean_field_landscape(lam: float, q: float, *, title: str | None = None) -> Figure:
     """Draw the free energy and the drifts F and f, with their fixed points, for q ≥ 1."""
     lam, q = float(one_number("lam", lam, 0)), float(one_number("q", q, 1))
     heading = f"The complete graph, λ = {lam:.8g}, q = {q:g}" if title is None else title
@@ -34,3 +34,6 @@ def plot_landscape(lam: float, q: float, *, title: str | None = None) -> Figure:
         axes.axhline(0, color="grey", linewidth=0.5)
     drifts.legend(frameon=False, fontsize="small")
     return figure
+
+
+plot_landscape = mean_field_landscape  # its name in rc.mean_field

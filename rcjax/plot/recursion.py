@@ -7,22 +7,23 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .. import plot
 from ..tree.recursion.maps import log_phi
 from ..tree.recursion.solutions import fixed_points
+from .style import panels
 
 
-def plot_recursion(p: float, q: float, degree: int, axes: Axes | None = None) -> Figure:
+def tree_recursion(p: float, q: float, degree: int, axes: Axes | None = None) -> Figure:
     """Draw g against the diagonal, and log(g(y)/y) beside it, with the fixed points marked.
 
     Both are drawn against log y, since y* may overflow. Given `axes`, draw only the second there.
     """
     if np.ndim(p) or np.ndim(q) or np.ndim(degree):
-        raise ValueError("plot_recursion draws one map: pass one p, one q and one degree")
+        raise ValueError("the figure shows one map: pass one p, one q and one degree")
     points = jax.device_get(fixed_points(p, q, degree))
     shown = points.exists & np.isfinite(points.log_values)
     ceiling = -(degree - 1) * np.log1p(-p) if 0 < p < 1 else 1  # log g(∞)
-    log_y = np.linspace(0, 1.2 * points.log_values[shown].max() or max(ceiling, 1), 400)
+    largest = points.log_values[shown].max()
+    log_y = np.linspace(0, 1.2 * largest if largest else max(ceiling, 1), 400)
     log_g = (degree - 1) * np.asarray(jax.jit(log_phi)(log_y, float(p), float(q)))
 
     def draw(axes: Axes, tilt: int, label: str) -> None:
@@ -35,8 +36,11 @@ def plot_recursion(p: float, q: float, degree: int, axes: Axes | None = None) ->
         axes.set(xlabel=r"$\log y$", ylabel=label)
 
     if axes is None:
-        _, (left, axes) = plot.panels(2, title=f"p = {p:.10g}, q = {q:.10g}, degree {degree}")
+        _, (left, axes) = panels(2, title=f"p = {p:.10g}, q = {q:.10g}, degree {degree}")
         draw(left, 0, r"$\log g(y)$")
         left.legend()
     draw(axes, 1, r"$\log g(y) - \log y$")
     return cast(Figure, axes.figure)
+
+
+plot_recursion = tree_recursion  # its name in rc.tree

@@ -1,6 +1,8 @@
 """Figures of recorded draws."""
 
+import math
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -15,6 +17,7 @@ _DASHES = ("-", "--", ":", "-.")
 _MOST_CHAINS = 4  # of each start
 _MOST_POINTS = 2000
 _MOST_BINS = 50
+_MOST_COLUMNS = 3
 
 Names = str | Sequence[str] | None
 
@@ -56,8 +59,8 @@ def histograms(dataset: xr.Dataset, names: Names = None, *, title: str = "") -> 
         title: shown as typed.
     """
     chosen = _chosen(dataset, names)
-    rows = -(-len(chosen) // 3)
-    figure, grid = panels(-(-len(chosen) // rows), rows, title)
+    rows = math.ceil(len(chosen) / _MOST_COLUMNS)
+    figure, grid = panels(math.ceil(len(chosen) / rows), rows, title)
     for name, axes in zip(chosen, grid, strict=False):
         _histogram(axes, dataset, name, "vertical")
         axes.set_xlabel(name.replace("_", " "), parse_math=False)
@@ -85,10 +88,12 @@ def _by_start(dataset: xr.Dataset, name: str) -> Iterator[tuple[np.ndarray, dict
     starts = dataset.start.values if "start" in dataset.coords else np.full(len(values), "")
     for k, start in enumerate(dict.fromkeys(starts)):
         style = {"color": COLOURS[k % len(COLOURS)], "linestyle": _DASHES[k % len(_DASHES)]}
-        yield values[starts == start], style | {"label": start and f"{start} start"}
+        yield values[starts == start], style | {"label": f"{start} start" if start else ""}
 
 
-def _histogram(axes: Axes, dataset: xr.Dataset, name: str, orientation: str) -> None:
+def _histogram(
+    axes: Axes, dataset: xr.Dataset, name: str, orientation: Literal["horizontal", "vertical"]
+) -> None:
     every = dataset[name].values.astype(float)
     every = every[np.isfinite(every)]
     if not every.size:
@@ -101,7 +106,7 @@ def _histogram(axes: Axes, dataset: xr.Dataset, name: str, orientation: str) -> 
     for values, style in _by_start(dataset, name):
         counts, _ = np.histogram(values[np.isfinite(values)], bins)
         density = counts / np.maximum(counts.sum(), 1) / np.diff(bins)
-        axes.stairs(density, bins, orientation=orientation, linewidth=1.4, **style)  # type: ignore[arg-type]
+        axes.stairs(density, bins, orientation=orientation, linewidth=1.4, **style)
 
 
 def _with_legend(figure: Figure, axes: Axes) -> Figure:

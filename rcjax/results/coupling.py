@@ -4,7 +4,6 @@ import bisect
 import contextlib
 import functools
 import math
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,7 +14,7 @@ from .passage import PassageTimes
 from .survival import Estimate, LifeTable, Survival, binomial_limits, check_chance
 
 # What a run's attribute must be for P(T > t) to bound the distance from equilibrium, and why.
-_WORST_CASE: dict[str, tuple[Any, str]] = {
+_WORST_CASE: dict[str, tuple[int | str, str]] = {
     "fresh_graph": (0, "each pair had its own graph or boundary, so T averages over chains"),
     "upper": ("open", "the upper chain did not start all open"),
     "lower": ("closed", "the lower chain did not start all closed"),
@@ -46,7 +45,7 @@ class CouplingTimes(PassageTimes):
         No pair meets sooner. Where `dataset.covered` is false, this is censored like `times`.
         """
         if "cover_times" not in self.dataset:
-            raise AttributeError(f"{self._kind} have no cover times")
+            raise AttributeError(f"{self.kind} have no cover times")
         return np.asarray(self.dataset["cover_times"].values, np.int64)
 
     @functools.cached_property
@@ -96,7 +95,8 @@ class CouplingTimes(PassageTimes):
         epsilon, risk = check_chance("epsilon", epsilon), 1 - check_chance("confidence", confidence)
         attrs, pairs = self.dataset.attrs, len(self.times)
         # Block dynamics has no such options, and so no such attributes.
-        for name, (needed, reason) in _WORST_CASE.items() if "cover_times" in self.dataset else ():
+        conditions = _WORST_CASE if "cover_times" in self.dataset else {}
+        for name, (needed, reason) in conditions.items():
             if not np.array_equal(attrs.get(name, "unknown"), needed):
                 raise ValueError(f"no bound on the mixing time: {reason}")
         if self.partial:
@@ -116,7 +116,7 @@ class CouplingTimes(PassageTimes):
         rank = pairs - may_exceed - 1
         time = int(np.partition(self.times[self.coalesced], rank)[rank])
         sweep = max(int(attrs["num_edges"]), 1) if attrs.get("scan") == "systematic" else 1
-        return -(-time // sweep) * sweep
+        return time + -time % sweep  # rounded up to a multiple
 
     def estimates(self, confidence: float = 0.95) -> dict[str, Estimate]:
         """Return the estimates that `rc.scan` tabulates for each point, by name."""
@@ -136,13 +136,12 @@ class CouplingTimes(PassageTimes):
         own = {name.replace("_", " "): str(estimate) for name, estimate in cover.items()}
         return {"mean": rows["mean"], **own, **rows}
 
-    def to_dict(self, confidence: float = 0.95) -> dict[str, Any]:
-        """Return the run's scalar parameters and its statistics as plain Python values."""
-        own = {name: value._asdict() for name, value in self._cover_estimates(confidence).items()}
-        return super().to_dict(confidence) | own
+    def _statistics(self, confidence: float) -> dict[str, object]:
+        return super()._statistics(confidence) | self._cover_estimates(confidence)
 
-    def _curves(self, confidence: float) -> dict[str, Survival]:
-        curves = super()._curves(confidence)
+    def curves(self, confidence: float = 0.95) -> dict[str, Survival]:
+        """Return the survival curves of the coupling time and of any cover time, by label."""
+        curves = super().curves(confidence)
         if "cover_times" in self.dataset:
             curves["cover time"] = self._cover_table.curve(confidence)
         return curves

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from .. import _formats
+from .._formats import Json
 from .diagnostics import ChainMean, estimate
 
 # If one of these shows that the chains have not mixed, no other observable is believed either.
@@ -15,14 +17,18 @@ _COLOURLESS = (
     *("open_edges", "clusters", "largest_cluster", "second_cluster", "large_vertices"),
     *("second_moment", "fourth_moment", "boundary_connected", "configuration"),
 )
+_OF_COLOURS = ("largest_class", "magnetisation", "colours", "counts")
+_MOST_ROWS = 12  # of a repr
 _LONG_DIMS = {"edge", "vertex", "colour"}
 
 
 class Summary(Mapping[str, ChainMean]):
     """A `ChainMean` for each observable by name. Entries of arrays are named like `sizes[3]`."""
 
-    def __init__(self, estimates: Mapping[str, ChainMean], heading: str = "mean") -> None:
-        self._estimates, self._heading = dict(estimates), heading
+    def __init__(
+        self, estimates: Mapping[str, ChainMean], heading: str = "mean", device: str | None = None
+    ) -> None:
+        self._estimates, self._heading, self.device = dict(estimates), heading, device
 
     def __getitem__(self, name: str) -> ChainMean:
         return self._estimates[name]
@@ -33,28 +39,35 @@ class Summary(Mapping[str, ChainMean]):
     def __len__(self) -> int:
         return len(self._estimates)
 
-    def to_dict(self) -> dict[str, dict[str, Any]]:
-        """Return plain numbers and strings, by observable and field."""
-        return {name: found._asdict() for name, found in self.items()}
+    def to_dict(self) -> dict[str, Json]:
+        """Return strict JSON, by observable and field. What is unknown or infinite is None."""
+        return {name: _formats.plain(found) for name, found in self.items()}
+
+    def __str__(self) -> str:
+        return self._table(list(self))
 
     def __repr__(self) -> str:
-        reasons = list(dict.fromkeys(found.reason for found in self.values() if found.reason))
+        if len(self) <= _MOST_ROWS:
+            return str(self)
+        rest = f"… and {len(self) - _MOST_ROWS:,} more, which print shows"
+        return f"{self._table(list(self)[:_MOST_ROWS])}\n{rest}"
+
+    def _table(self, names: list[str]) -> str:
+        reasons: dict[str, int] = {}
         rows = [("", f"{self._heading} ± error", "tau", "ESS", "R-hat")]
-        for name, found in self.items():
-            value = (
-                f"no estimate ({reasons.index(found.reason) + 1})"
-                if found.reason
-                else _rounded(found.mean, found.error)
-            )
+        for name in names:
+            found = self[name]
+            if found.reason:
+                value = f"no estimate ({reasons.setdefault(found.reason, len(reasons) + 1)})"
+            else:
+                value = _rounded(found.mean, found.error)
             figures = f"{found.tau:,.1f}", f"{found.ess:,.0f}", f"{found.r_hat:.3f}"
             tau, ess, r_hat = (text.replace("nan", "–") for text in figures)
             rows.append((name, value, tau, ess, r_hat))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in rows
-        ]
-        return "\n".join(lines + [f"({k}) {reason}" for k, reason in enumerate(reasons, 1)])
+        notes = [f"({number}) {reason}" for reason, number in reasons.items()]
+        if self.device:
+            notes.append(f"Sampled on {self.device}.")
+        return "\n".join([_formats.table(rows), *notes])
 
 
 class Derivatives(NamedTuple):
@@ -63,12 +76,15 @@ class Derivatives(NamedTuple):
     p: Summary
     q: Summary
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return plain numbers and strings, by parameter, observable and field."""
+    def to_dict(self) -> dict[str, Json]:
+        """Return strict JSON, by parameter, observable and field."""
         return {"p": self.p.to_dict(), "q": self.q.to_dict()}
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return f"{self.p}\n\n{self.q}"
+
+    def __repr__(self) -> str:
+        return f"{self.p!r}\n\n{self.q!r}"
 
 
 def summarize(dataset: xr.Dataset, names: str | Sequence[str] | None = None) -> Summary:
@@ -82,7 +98,8 @@ def summarize(dataset: xr.Dataset, names: str | Sequence[str] | None = None) -> 
         names: the variables; by default all but those along edges, vertices or colours.
     """
     draws = _Draws(dataset)
-    return Summary({label: draws.mean(series) for _, label, series in draws.entries(names)})
+    means = {label: draws.mean(series) for _, label, series in draws.entries(names)}
+    return Summary(means, device=dataset.attrs.get("device"))
 
 
 def derivatives(dataset: xr.Dataset, names: str | Sequence[str] | None = None) -> Derivatives:
@@ -105,7 +122,7 @@ def derivatives(dataset: xr.Dataset, names: str | Sequence[str] | None = None) -
         raise ValueError("the dataset has lost its attributes p and q: copy them from the run")
     p = np.asarray(given["p"] if "p" in given else given["lam"] / given["n"])
     scores = {"p": _score_of_p(draws.dataset, p), "q": _score_of_q(draws.dataset, given["q"])}
-    coloured = given.get("dynamics") in ("swendsen-wang", "potts-glauber")
+    coloured = any(name in dataset and dataset[name].count() for name in _OF_COLOURS)
     colourless = [*_COLOURLESS, *given.get("colourless_observables", "").split(", ")]
     found: dict[str, dict[str, ChainMean]] = {"p": {}, "q": {}}
     for name, label, series in draws.entries(names):

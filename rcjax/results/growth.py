@@ -3,13 +3,26 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
-from .. import _checks
+from .. import _checks, _formats
 from .survival import Estimate, check_chance, normal_estimate
+
+
+@runtime_checkable
+class _Times(Protocol):
+    """A result that estimates a mean time."""
+
+    def mean(self) -> Estimate: ...
+
+    def summary(self) -> str: ...
+
+
+MeanTime: TypeAlias = _Times | Estimate | Sequence[float] | np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,15 +48,20 @@ class GrowthFit:
     degrees_of_freedom: int
     p_value: float
 
-    def predict(self, n: Any) -> np.ndarray:
+    def predict(self, n: ArrayLike) -> np.ndarray:
         """Return the fitted mean time at any sizes."""
         coefficients = self.c.value, self.a.value, self.b.value
         return np.exp(_columns(np.asarray(_checks.real("n", n, 1)), self.power) @ coefficients)
 
+    def __str__(self) -> str:
+        slopes = zip(self.sizes, self.sizes[1:], self.slopes, strict=False)
+        return self._described({f"slope, n = {low:g} to {high:g}": at for low, high, at in slopes})
+
     def __repr__(self) -> str:
-        rows = {"c": self.c, "a": self.a, "b": self.b}
-        for low, high, slope in zip(self.sizes, self.sizes[1:], self.slopes, strict=False):
-            rows[f"slope, n = {low:g} to {high:g}"] = slope
+        return self._described({})
+
+    def _described(self, slopes: dict[str, Estimate]) -> str:
+        rows = {"c": self.c, "a": self.a, "b": self.b} | slopes
         texts = {name: f"{x.value:.4g}  [{x.low:.4g}, {x.high:.4g}]" for name, x in rows.items()}
         if self.barrier is not None:
             texts["free-energy barrier"] = f"{self.barrier:.4g}"
@@ -52,11 +70,11 @@ class GrowthFit:
                 f"{self.chi_square:.1f} on {self.degrees_of_freedom} degrees of freedom, "
                 f"p-value {self.p_value:.2g}"
             )
-        width = max(map(len, texts))
+        exponent = "" if self.power == 1 else f"^{self.power:g}"
         return "\n".join(
             [
-                f"log T = c·n{f'^{self.power:g}' * (self.power != 1)} + a·log n + b",
-                *(f"  {name:<{width}}  {text}" for name, text in texts.items()),
+                f"log T = c·n{exponent} + a·log n + b",
+                _formats.table(texts.items(), "<", indent=2),
                 f"Brackets are {100 * self.confidence:g}% confidence intervals.",
             ]
         )
@@ -64,7 +82,7 @@ class GrowthFit:
 
 def fit_growth(
     sizes: Sequence[int],
-    times: Sequence[Any],
+    times: Sequence[MeanTime],
     barrier: float | None = None,
     power: float = 1.0,
     confidence: float = 0.95,
@@ -95,11 +113,12 @@ def fit_growth(
     coefficients = solver @ (logs / errors)
     chi_square, freedom = float(((design @ coefficients - logs / errors) ** 2).sum()), len(n) - 3
     spread = np.linalg.norm(solver, axis=1) * math.sqrt(max(1, chi_square / max(freedom, 1)))
-    slopes = np.diff(logs) / np.diff(n), np.hypot(errors[1:], errors[:-1]) / np.diff(n)
-    c, a, b, *local = (
-        normal_estimate(value, error, confidence)
-        for value, error in np.c_[(coefficients, spread), slopes].T
+    c, a, b = (normal_estimate(coefficients[k], spread[k], confidence) for k in range(3))
+    slopes, slope_errors = (
+        np.diff(logs) / np.diff(n),
+        np.hypot(errors[1:], errors[:-1]) / np.diff(n),
     )
+    local = [normal_estimate(slopes[k], slope_errors[k], confidence) for k in range(len(slopes))]
     p_value = float(special.chdtrc(freedom, chi_square)) if freedom else math.nan
     barrier = None if barrier is None else float(barrier)
     return GrowthFit(
@@ -111,9 +130,9 @@ def _columns(n: np.ndarray, power: float) -> np.ndarray:
     return np.stack([n**power, np.log(n), np.ones_like(n)], axis=-1)
 
 
-def _log_mean(size: float, time: Any) -> tuple[float, float]:
+def _log_mean(size: float, time: MeanTime) -> tuple[float, float]:
     """Return the logarithm of a mean time, and its standard error."""
-    if hasattr(time, "summary"):
+    if isinstance(time, _Times):
         time = time.mean()
     if isinstance(time, Estimate):
         if time.lower_bound:

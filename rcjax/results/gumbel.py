@@ -1,8 +1,9 @@
 """Fitting a Gumbel law to whole-number times, and testing the fit."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from .survival import Estimate, LifeTable, normal_estimate
@@ -10,6 +11,10 @@ from .survival import Estimate, LifeTable, normal_estimate
 _LEAST_EVENTS = 50
 _FINEST_CELLS = 1000
 _LEAST_IN_CELL = 8
+_CELLS_POWER = 0.35  # the test's cells grow in number as this power of the events
+_LEAST_REDUCED = -50  # P(T > t) is 1 below this, and the exponential would soon overflow
+_MOST_NEWTON_STEPS = 100
+_NEGLIGIBLE_GAIN = 1e-6  # in the log-likelihood
 
 
 class GumbelFit(NamedTuple):
@@ -25,10 +30,10 @@ class GumbelFit(NamedTuple):
     degrees_of_freedom: int
     p_value: float
 
-    def survival(self, times: Any) -> np.ndarray:
+    def survival(self, times: ArrayLike) -> np.ndarray:
         """Return P(T > t) under the fitted law."""
         reduced = (np.asarray(times) + 0.5 - self.location.value) / self.scale.value
-        return -np.expm1(-np.exp(-np.maximum(reduced, -50)))
+        return -np.expm1(-np.exp(-np.maximum(reduced, _LEAST_REDUCED)))
 
 
 def fit(table: LifeTable, confidence: float) -> GumbelFit:
@@ -44,10 +49,12 @@ def fit(table: LifeTable, confidence: float) -> GumbelFit:
     if events < table.size:
         cuts, counts = np.r_[cuts, table.times[-1] + 0.5], np.r_[counts, table.size - events]
 
-    test_cuts, observed = _pooled(cuts, counts, max(events / (events**0.35 + 2), _LEAST_IN_CELL))
+    cells = events**_CELLS_POWER + 2
+    test_cuts, observed = _pooled(cuts, counts, max(events / cells, _LEAST_IN_CELL))
     if len(observed) < 4:
         raise ValueError("the times take too few distinct values to test a Gumbel fit")
-    expected = table.size * _maximise(test_cuts, observed)[2]
+    _, _, chances = _maximise(test_cuts, observed)
+    expected = table.size * chances
     chi_square, freedom = float(((observed - expected) ** 2 / expected).sum()), len(observed) - 3
     values, errors, _ = _maximise(*_pooled(cuts, counts, events / _FINEST_CELLS))
     location, scale = (normal_estimate(values[k], errors[k], confidence) for k in range(2))
@@ -65,7 +72,7 @@ def _pooled(cuts: np.ndarray, counts: np.ndarray, least: float) -> tuple[np.ndar
     return cuts[kept[:-1]], np.diff(below[kept[:-1]], prepend=0, append=below[-1])
 
 
-def _maximise(cuts: np.ndarray, counts: np.ndarray) -> tuple[Any, Any, np.ndarray]:
+def _maximise(cuts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return location and scale, their standard errors, and the fitted chance of each cell."""
     span = cuts[-1] - cuts[0]
     design = np.column_stack([np.ones(len(cuts)), (cuts - cuts[0]) / span])
@@ -80,7 +87,7 @@ def _maximise(cuts: np.ndarray, counts: np.ndarray) -> tuple[Any, Any, np.ndarra
     # In the intercept and slope of −log(−log F) the likelihood is concave: damped Newton converges.
     first, last = -np.log(-np.log(counts.cumsum()[[0, -2]] / counts.sum()))
     line = np.array([first, last - first])
-    for _ in range(100):
+    for _ in range(_MOST_NEWTON_STEPS):
         chances, decay = cell_chances(line), np.exp(-design @ line)
         slopes = (decay * np.exp(-decay))[:, None] * design
         bends = ((decay - 1)[:, None] * slopes)[:, :, None] * design[:, None]
@@ -88,7 +95,7 @@ def _maximise(cuts: np.ndarray, counts: np.ndarray) -> tuple[Any, Any, np.ndarra
         information = scores.T * counts @ scores
         information -= np.tensordot(counts, by_cell(bends) / chances[:, None, None], 1)
         step = np.linalg.solve(information, counts @ scores)
-        if counts @ scores @ step < 1e-6:
+        if counts @ scores @ step < _NEGLIGIBLE_GAIN:
             break
         with np.errstate(all="ignore"):
             while not counts @ np.log(np.fmax(cell_chances(line + step), 0) / chances) >= 0:
@@ -98,4 +105,4 @@ def _maximise(cuts: np.ndarray, counts: np.ndarray) -> tuple[Any, Any, np.ndarra
     scale = span / slope
     jacobian = scale * np.array([[-1, intercept / slope], [0, -1 / slope]])
     errors = np.sqrt(np.diag(jacobian @ np.linalg.solve(information, jacobian.T)))
-    return (cuts[0] - intercept * scale, scale), errors, chances
+    return np.array([cuts[0] - intercept * scale, scale]), errors, chances

@@ -1,13 +1,13 @@
-"""The result of any job that waits for an event: coupling, meeting or escape."""
+"""The result of any job that waits for an event: coupling, meeting, escape or arrival."""
 
-import contextlib
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
-from .. import _checks
+from .. import _checks, _formats
+from .._formats import Json
 from . import gumbel
 from .gumbel import GumbelFit
 from .survival import Estimate, LifeTable, Survival, check_chance
@@ -15,7 +15,7 @@ from .survival import Estimate, LifeTable, Survival, check_chance
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-EVENTS = ("coalesced", "escaped")
+EVENTS = ("coalesced", "escaped", "arrived")
 _QUANTILES = {"median": 0.5, "90% quantile": 0.9, "99% quantile": 0.99}
 
 
@@ -31,28 +31,31 @@ class PassageTimes:
     Attributes:
         dataset: all that the run recorded, with its parameters in `attrs`.
         times: for each replica, the time of its event, or else the time that it has run.
-        coalesced, escaped: whether the event happened. A result has the one that suits its job.
+        coalesced, escaped, arrived: whether the event happened. A result has the one that suits
+            its job, and `event` is its name.
+        kind, unit: what the times are, and what they count.
     """
 
     coalesced: np.ndarray
     escaped: np.ndarray
+    arrived: np.ndarray
 
     def __init__(self, dataset: xr.Dataset) -> None:
         events = [name for name in EVENTS if name in dataset]
         if "times" not in dataset or not events or dataset["times"].ndim != 1:
             raise ValueError(
-                "the Dataset must hold the times of one run, with coalesced or escaped: "
+                "the Dataset must hold the times of one run, with coalesced, escaped or arrived: "
                 "from a scan, select one point"
             )
         if dataset.attrs.get("kind") == "scan":
             dataset = _point_of_scan(dataset)
         self.dataset = dataset
         self.times: np.ndarray = dataset["times"].values
-        self._event = events[0]
-        self._happened = np.asarray(dataset[self._event].values, bool)
-        self._unit = dataset.attrs.get("unit", "steps")
-        self._kind = dataset.attrs.get("kind", "times")
-        setattr(self, self._event, self._happened)
+        self.event = events[0]
+        self._happened = np.asarray(dataset[self.event].values, bool)
+        self.unit = dataset.attrs.get("unit", "steps")
+        self.kind = dataset.attrs.get("kind", "times")
+        setattr(self, self.event, self._happened)
 
     @functools.cached_property
     def _table(self) -> LifeTable:
@@ -102,21 +105,39 @@ class PassageTimes:
         return gumbel.fit(self._table, check_chance("confidence", confidence))
 
     def summary(self, confidence: float = 0.95) -> str:
-        """Describe the run and its statistics in a few lines."""
+        """Describe the run and its statistics. `print` shows this too."""
+        lines = [self._heading()]
+        if self.dataset.attrs.get("remark"):
+            lines.append(str(self.dataset.attrs["remark"]))
+        rows = {self.event: self.census(), **self._rows(confidence)}
+        lines.append(_formats.table(rows.items(), "<", indent=2))
+        lines.append(f"Brackets are {100 * confidence:g}% confidence intervals.")
+        return "\n".join(lines)
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        rows = [(self.event, self.census()), ("mean", _described_mean(self.mean()))]
+        brief = _formats.table(rows, "<", indent=2)
+        return f"{self._heading()}\n{brief}\nBrackets are at 95%; summary() tells more."
+
+    def _heading(self) -> str:
         attrs, count = self.dataset.attrs, len(self.times)
-        replicas = f"{count:,} {self.dataset['times'].dims[0]}{'s' * (count != 1)}"
-        engine = f", {attrs['engine']} engine" if "engine" in attrs else ""
-        mark = "PARTIAL " * self.partial
-        lines = [f"{mark}{self._kind} of {replicas}, in {self._unit}{engine}"]
-        lines += [str(attrs["remark"])] if attrs.get("remark") else []
-        rows = {self._event: self._census(), **self._rows(confidence)}
-        width = max(map(len, rows))
-        lines += [f"  {name:<{width}}  {text}" for name, text in rows.items()]
-        return "\n".join([*lines, f"Brackets are {100 * confidence:g}% confidence intervals."])
+        replicas = self._replica if count == 1 else f"{self._replica}s"
+        parts = [f"{self.kind} of {count:,} {replicas}", f"in {self.unit}"]
+        if "engine" in attrs:
+            parts.append(f"{attrs['engine']} engine")
+        if "device" in attrs:
+            parts.append(f"on {attrs['device']}")
+        return ("PARTIAL " if self.partial else "") + ", ".join(parts)
 
-    __repr__ = summary
+    @property
+    def _replica(self) -> str:
+        return str(self.dataset["times"].dims[0])
 
-    def _census(self) -> str:
+    def census(self) -> str:
+        """Say how many replicas had their event, and what became of the rest."""
         census = f"{len(self.times) - self.censored:,} of {len(self.times):,}"
         if self.partial:
             waiting = len(self.times) - self._table.size
@@ -126,10 +147,11 @@ class PassageTimes:
         return census
 
     def _rows(self, confidence: float) -> dict[str, str]:
-        mean, rate = self.mean(confidence), self.tail_rate(confidence)
-        rows = {"mean": f"{mean}{'  (a lower bound only)' * (mean.lower_bound and mean.value > 0)}"}
+        rows = {"mean": _described_mean(self.mean(confidence))}
         rows |= {name: str(self.quantile(level, confidence)) for name, level in _QUANTILES.items()}
-        rows["tail decay rate"] = f"{rate}{f'  beyond {self.tail_start:,}' * (rate.value > 0)}"
+        rate = self.tail_rate(confidence)
+        beyond = f"  beyond {self.tail_start:,}" if rate.value > 0 else ""
+        rows["tail decay rate"] = f"{rate}{beyond}"
         try:
             fit = self.gumbel(confidence)
         except ValueError as reason:
@@ -142,25 +164,29 @@ class PassageTimes:
             "Gumbel fit": f"{verdict}: {test}, p-value {fit.p_value:.2g}",
         }
 
-    def to_dict(self, confidence: float = 0.95) -> dict[str, Any]:
-        """Return the run's scalar parameters and its statistics as plain Python values."""
+    def to_dict(self, confidence: float = 0.95) -> dict[str, Json]:
+        """Return the run's scalar parameters and its statistics as strict JSON.
+
+        What is unknown or infinite, such as the upper limit of a censored mean, is None.
+        """
         scalars = {name: value for name, value in self.dataset.attrs.items() if not np.ndim(value)}
+        entries = scalars | self._statistics(confidence)
+        return {name: _formats.plain(value) for name, value in entries.items()}
+
+    def _statistics(self, confidence: float) -> dict[str, object]:
+        law: GumbelFit | dict[str, str]
         try:
-            fit = self.gumbel(confidence)
-            law = fit._asdict() | {"location": fit.location._asdict(), "scale": fit.scale._asdict()}
+            law = self.gumbel(confidence)
         except ValueError as reason:
             law = {"declined": str(reason)}
-        return {name: np.asarray(value).item() for name, value in scalars.items()} | {
+        return {
             "partial": self.partial,
-            f"{self.dataset['times'].dims[0]}s": len(self.times),
-            self._event: len(self.times) - self.censored,
+            f"{self._replica}s": len(self.times),
+            self.event: len(self.times) - self.censored,
             "censored": self.censored,
             "confidence": confidence,
-            "mean": self.mean(confidence)._asdict(),
-            "quantiles": {
-                str(level): self.quantile(level, confidence)._asdict()
-                for level in _QUANTILES.values()
-            },
+            "mean": self.mean(confidence),
+            "quantiles": {level: self.quantile(level, confidence) for level in _QUANTILES.values()},
             "tail_rate": self.tail_rate(confidence)._asdict() | {"start": self.tail_start},
             "gumbel": law,
         }
@@ -169,25 +195,19 @@ class PassageTimes:
         """Return the estimates that `rc.scan` tabulates for each point, by name."""
         return {"mean_time": self.mean(confidence), "median_time": self.quantile(0.5, confidence)}
 
+    def curves(self, confidence: float = 0.95) -> dict[str, Survival]:
+        """Return the survival curves that `plot` draws, by label. The times' own comes first."""
+        return {self.kind.removesuffix("s"): self.survival(confidence)}
+
     def plot(self, confidence: float = 0.95, *, title: str | None = None) -> "Figure":
-        """Draw the law of the times and their survival curve, with any Gumbel fit."""
+        """Draw the law of the times and their survival curve, as `rc.plot.passage_times` does."""
         from ..plot.passage import passage_times
 
-        curves = self._curves(confidence)
-        fitted = None
-        with contextlib.suppress(ValueError):
-            fitted = self.gumbel(confidence).survival
-        heading = self._kind.capitalize() if title is None else title
-        return passage_times(
-            curves,
-            fitted,
-            unit=self._unit,
-            confidence=confidence,
-            title=f"{heading}\n{'Partial run; ' * self.partial}{self._event}: {self._census()}",
-        )
+        return passage_times(self, confidence, title=title)
 
-    def _curves(self, confidence: float) -> dict[str, Survival]:
-        return {self._kind.removesuffix("s"): self.survival(confidence)}
+
+def _described_mean(mean: Estimate) -> str:
+    return f"{mean}  (a lower bound only)" if mean.lower_bound and mean.value > 0 else str(mean)
 
 
 def _point_of_scan(point: xr.Dataset) -> xr.Dataset:

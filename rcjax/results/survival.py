@@ -1,13 +1,15 @@
 """Estimates from right-censored whole-number times. A time t that is censored means T > t."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from .. import _checks
 
+_TIE = 1e-9  # a product's rounding must not break a tie
 _EXACT_BELOW = 1000  # with more of both outcomes, Wilson's limits equal the exact ones in practice
 
 
@@ -45,17 +47,25 @@ class Survival(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
+    def __repr__(self) -> str:
+        return f"Survival(times, value, low, high: arrays of {len(self.times):,} entries)"
+
 
 def _rounded(number: float, error: float) -> str:
     """Show a number to the second digit of its error."""
     if math.isinf(number):
         return "∞"
-    if number % 1 == 0 or abs(number) < 1e-3 or not 0 < error < math.inf:
-        return f"{number:,.0f}" if number % 1 == 0 or abs(number) >= 1000 else f"{number:.3g}"
-    return f"{number:,.{max(0, 1 - math.floor(math.log10(error)))}f}"
+    if number % 1 == 0:
+        return f"{number:,.0f}"
+    if not 0 < error < math.inf:
+        return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.3g}"
+    if abs(number) < 0.001:
+        return f"{number:.3g}"
+    decimals = max(0, 1 - math.floor(math.log10(error)))
+    return f"{number:,.{decimals}f}"
 
 
-def check_chance(name: str, value: Any) -> float:
+def check_chance(name: str, value: float) -> float:
     """Return a level or confidence strictly between 0 and 1."""
     chance = _checks.real(name, value, 0, 1, strict=True)
     if chance.shape:
@@ -73,7 +83,9 @@ def normal_estimate(value: float, error: float, confidence: float) -> Estimate:
     return Estimate(float(value), float(value) - half, float(value) + half, float(error))
 
 
-def binomial_limits(successes: Any, trials: Any, confidence: float) -> tuple[Any, Any]:
+def binomial_limits(
+    successes: ArrayLike, trials: ArrayLike, confidence: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the Clopper–Pearson confidence limits of a proportion."""
     level = _upper_level(confidence)
     z = special.ndtri(level)
@@ -146,7 +158,7 @@ class LifeTable:
             return UNKNOWN._replace(lower_bound=True)
 
         def crossing(values: np.ndarray) -> float:
-            below = values <= rest * (1 + 1e-9)  # the product's rounding must not break a tie
+            below = values <= rest * (1 + _TIE)
             return float(self.times[below.argmax()]) if below.any() else math.inf
 
         value, low, high = crossing(curve.value), crossing(curve.low), crossing(curve.high)
@@ -165,8 +177,9 @@ class LifeTable:
         total = self.events.sum()
         later = total - self.events.cumsum()
         enough = np.flatnonzero((later >= round(total ** (2 / 3))) & (self.events > 0))
-        starts = enough[-1:] if len(enough) else np.flatnonzero(self.events)[:1]
-        return int(self.times[starts[0]]) if len(starts) else 0
+        if len(enough):
+            return int(self.times[enough[-1]])
+        return int(self.times[self.events > 0][0]) if total else 0
 
     def tail_rate(self, start: int, confidence: float) -> Estimate:
         """Return the maximum-likelihood rate of a geometric tail beyond `start`."""

@@ -7,6 +7,7 @@ import xarray as xr
 from scipy import stats
 from support import P_VALUE, STANDARD_ERRORS
 
+import rcjax as rc
 from rcjax.results.passage import PassageTimes
 from rcjax.results.survival import binomial_limits
 
@@ -170,10 +171,27 @@ def test_any_sample_has_a_summary():
 def test_extreme_samples(times, limit, phrase):
     result = observed(times, limit, partial=limit == 0)
     assert phrase in result.summary()
-    assert json.loads(json.dumps(result.to_dict()))["censored"] == (times > limit).sum()
+    assert (
+        json.loads(json.dumps(result.to_dict(), allow_nan=False))["censored"]
+        == (times > limit).sum()
+    )
     figure = result.plot(title=r"$\broken{$")
     figure.canvas.draw()
     plt.close(figure)
+
+
+def test_arrivals_name_their_device_and_have_a_short_repr():
+    variables = {"times": ("chain", np.arange(1, 101)), "arrived": ("chain", np.ones(100, bool))}
+    attrs = {"kind": "passage times", "engine": "xla", "device": "cpu"}
+    result = PassageTimes(xr.Dataset(variables, attrs=attrs))
+    assert result.arrived.all()
+    assert str(result) == result.summary()
+    heading, *rest = repr(result).splitlines()
+    assert heading == "passage times of 100 chains, in steps, xla engine, on cpu"
+    assert len(rest) == 3
+    assert result.to_dict()["device"] == "cpu"
+    assert "arrived: 100 of 100" in rc.plot.passage_times(result).get_suptitle()
+    plt.close("all")
 
 
 def test_bad_arguments():

@@ -57,6 +57,11 @@ def test_a_configuration(colours):
     assert [text.get_text() for text in figure.axes[0].texts] == [TEX, "b", "c", "d"]
 
 
+def test_the_theory_figures_have_both_names():
+    assert rc.plot.tree_recursion is rc.tree.plot_recursion
+    assert rc.plot.mean_field_landscape is rc.mean_field.plot_landscape
+
+
 def test_a_large_graph_needs_positions():
     graph = rc.graphs.torus((9, 9, 9))
     with pytest.raises(ValueError, match="pass positions"):
