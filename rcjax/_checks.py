@@ -24,12 +24,13 @@ def array_module(*values: Any) -> Any:
 
 def wide_numbers() -> None:
     """Refuse to run if 64-bit mode, which importing rcjax turns on, has been turned off."""
-    if jax.dtypes.canonicalize_dtype(np.int64) != np.int64:
+    if not jax.enable_x64.value:
         raise ValueError('rcjax needs 64-bit mode: call jax.config.update("jax_enable_x64", True)')
 
 
 def integer(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
     """Return a whole number in [least, most] as an int. Floats such as 1e6 count as whole."""
+    wide_numbers()
     if is_traced(value):
         raise TypeError(f"{name} sets a shape, so it cannot be traced: pass a Python integer")
     number = value.item() if isinstance(value, Array | np.generic) and not value.shape else value
@@ -52,6 +53,7 @@ def real(
     strict: bool = False,
 ) -> Array:
     """Return finite values in [least, most], or in (least, most) if `strict`, as float64."""
+    wide_numbers()
     if is_traced(value):
         return jnp.asarray(value, jnp.float64)
     if np.asarray(value).dtype.kind not in "biuf":

@@ -1,6 +1,6 @@
 """Keys, and the counter-based random bits that every chain draws from."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,12 @@ from jax.typing import ArrayLike
 from . import _checks
 
 Key: TypeAlias = jax.Array | int
+Words = TypeVar("Words", bound=Any)
 
 
 def as_key(key: Any) -> jax.Array:
     """Return one typed JAX key, given a typed key, a `PRNGKey` array or an integer seed."""
+    _checks.wide_numbers()
     if isinstance(key, _checks.Array):
         if key.dtype == np.uint32 and key.shape == (2,):
             return jax.random.wrap_key_data(jnp.asarray(key))
@@ -50,7 +52,12 @@ def bits(key: jax.Array, positions: ArrayLike) -> jax.Array:
     not shifts of one another. No value repeats within 2⁶⁴ positions.
     """
     offset, tweak = jax.random.bits(key, (2,), jnp.uint64)
-    z = offset + jnp.asarray(positions).astype(jnp.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    counters = jnp.asarray(positions).astype(jnp.uint64)
+    return mix(offset + counters * np.uint64(0x9E3779B97F4A7C15), tweak)
+
+
+def mix(z: Words, tweak: ArrayLike = np.uint64(0)) -> Words:  # noqa: B008
+    """Scramble 64-bit words by the two rounds of SplitMix64."""
     z = (z ^ (z >> 30)) * np.uint64(0xBF58476D1CE4E5B9) + tweak
     z = (z ^ (z >> 27)) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> 31)

@@ -10,13 +10,13 @@ from .. import _checks, _random
 from .._pytree import pytree
 from ..dynamics.blocks import BlockPair, TwoBlockCoupling
 from ..ensemble import driver
-from ..ensemble.job import Cost, Report, Run
+from ..ensemble.job import Cost, Job, Report, Run
 from ..model import RandomCluster
 from ..results.coupling import CouplingTimes
 
 
 @pytree
-class _Job:
+class _Job(Job):
     coupling: TwoBlockCoupling
 
     def start(self, key: jax.Array, given: Any) -> BlockPair:

@@ -30,9 +30,10 @@ def chunked(chain: Chain) -> tuple[Chain, Cost]:
     """
     updates = 32 * (chain.num_edges // 32 + 1)
     nanoseconds = chain.nanoseconds_per_update
-    if chain.engine == "xla":  # a step costs the same however little of it is needed
-        updates = max(min(updates, int(_LONGEST_STEP_NANOSECONDS / nanoseconds)), 1)
-        return replace(chain, updates=updates), Cost(
-            updates * nanoseconds, 4 * updates + 64 * chain.num_edges
-        )
-    return replace(chain, updates=updates), Cost(updates * nanoseconds, 4 * updates, updates)
+    # A step in plain XLA costs the same however little of it is needed, so it must be short.
+    short = max(min(updates, int(_LONGEST_STEP_NANOSECONDS / nanoseconds)), 1)
+    updates, cost = chain.engine.pick(
+        compiled=(updates, Cost(updates * nanoseconds, 4 * updates, updates)),
+        xla=(short, Cost(short * nanoseconds, 4 * short + 64 * chain.num_edges)),
+    )
+    return replace(chain, updates=updates), cost

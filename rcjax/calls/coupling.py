@@ -13,10 +13,11 @@ from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree, replace
 from ..dynamics.coupling import Coupling
+from ..engines.engine import EngineChoice
 from ..engines.layout import Layout, TreeLayout, lay_out, lay_out_graph
 from ..engines.pair import PairState, load
 from ..ensemble import driver, store
-from ..ensemble.job import Report, Run
+from ..ensemble.job import Job, Report, Run
 from ..graph import Graph
 from ..model import RandomCluster, as_configuration
 from ..results.coupling import CouplingTimes
@@ -30,7 +31,7 @@ class _State(NamedTuple):
 
 
 @pytree
-class _Job:
+class _Job(Job):
     coupling: Coupling
     first: PairState
     recorded: Array | None
@@ -80,7 +81,7 @@ def coupling_times(
     model: RandomCluster,
     pairs: int,
     max_steps: int | None = None,
-    engine: str = "auto",
+    engine: EngineChoice = "auto",
     *,
     scan: str = "random",
     upper: Any = "open",
@@ -150,7 +151,7 @@ def coupling_times(
             dims={"disagreements": ("time", "edge")},
             coords={} if recorded is None else {"time": recorded},
             summed=() if recorded is None else ("disagreements",),
-            notes={"engine": coupling.engine, "unit": "updates"},
+            notes={"engine": str(coupling.engine), "unit": "updates"},
             supply=supply,
         )
         return driver.run(key, spec, out=out, progress=progress, batch=batch)

@@ -10,9 +10,10 @@ import xarray as xr
 from .. import _checks, _random
 from .._pytree import pytree, static
 from ..dynamics.coupling import Coupling
+from ..engines.engine import EngineChoice
 from ..engines.pair import PairState
 from ..ensemble import driver, interrupts
-from ..ensemble.job import Report, Run
+from ..ensemble.job import Job, Report, Run
 from ..model import RandomCluster
 from .chunks import chunked, cover_scale, default_budget
 
@@ -36,7 +37,7 @@ class _State(NamedTuple):
 
 
 @pytree
-class _Job:
+class _Job(Job):
     coupling: Coupling
     first: PairState
     first_span: int = static()
@@ -73,7 +74,7 @@ def perfect_samples(
     model: RandomCluster,
     samples: int,
     max_steps: int | None = None,
-    engine: str = "auto",
+    engine: EngineChoice = "auto",
     *,
     out: driver.Out = None,
     progress: bool = False,
@@ -111,7 +112,7 @@ def perfect_samples(
         present=present,
         replica_dim="sample",
         dims={"configuration": ("edge",)},
-        notes={"engine": coupling.engine, "unit": "updates"},
+        notes={"engine": str(coupling.engine), "unit": "updates"},
     )
     result = driver.run(key, spec, out=out, progress=progress, batch=batch)
     if isinstance(result, np.ndarray):

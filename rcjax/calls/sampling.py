@@ -20,6 +20,7 @@ from ..dynamics.glauber import Glauber
 from ..dynamics.observables import Observer, Snapshot
 from ..dynamics.potts_glauber import PottsGlauber, palette_for
 from ..dynamics.swendsen_wang import SwendsenWang
+from ..engines.engine import EngineChoice
 from ..engines.spins import MAX_COLOURS
 from ..ensemble import driver
 from ..ensemble.job import Cost
@@ -87,7 +88,7 @@ def sample(
     observables: Mapping[str, Callable[[Snapshot], Any]] | None = None,
     configurations: bool = False,
     active: int | None = None,
-    engine: str = "auto",
+    engine: EngineChoice = "auto",
     out: driver.Out = None,
     progress: bool = False,
     batch: int | None = None,
@@ -151,7 +152,7 @@ def sample(
         draws=draws,
         burn_in=burn_in,
         dims=_DIMS | {f.name: tuple(f"{f.name}_dim_{k}" for k in range(f.rank)) for f in own},
-        notes={"engine": engine, "unit": "sweeps", "colourless_observables": colourless},
+        notes={"engine": str(engine), "unit": "sweeps", "colourless_observables": colourless},
     )
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
 
@@ -204,7 +205,7 @@ def _traced(
 
 def _cost(model: RandomCluster, dynamics: Any, palette: int) -> Cost:
     n, m = model.graph.num_vertices, model.graph.num_edges
-    nanoseconds = (6 if dynamics.engine == "compiled" else 40) * (n + m) + palette + 200
+    nanoseconds = dynamics.engine.pick(compiled=6, xla=40) * (n + m) + palette + 200
     if isinstance(dynamics, Glauber):
         nanoseconds += m * dynamics.nanoseconds_per_update
     elif isinstance(dynamics, PottsGlauber):

@@ -8,6 +8,7 @@ from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree
 from ..engines.agreement import agreeing
+from ..engines.engine import EngineChoice
 from ..model import RandomCluster
 from .edwards_sokal import ClusterState, Percolation
 
@@ -30,7 +31,9 @@ class ChayesMachta(Percolation):
     q: Array
     active: np.float64
 
-    def __init__(self, model: RandomCluster, *, active: int = 1, engine: str = "auto") -> None:
+    def __init__(
+        self, model: RandomCluster, *, active: int = 1, engine: EngineChoice = "auto"
+    ) -> None:
         super().__init__(model, engine)
         self.active = np.float64(_checks.integer("active", active, 1, 2**31 - 1))
         shown = "" if _checks.is_traced(model.q) else f", got q = {float(model.q):.15g}"

@@ -10,7 +10,7 @@ from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree, static
 from ..engines.agreement import agreeing
-from ..engines.choice import resolve
+from ..engines.engine import Engine, EngineChoice
 from ..engines.labels import label_clusters
 from ..model import RandomCluster, as_configuration, check_model
 
@@ -30,12 +30,12 @@ class Percolation:
     edges: Array
     representatives: Array
     p: Array
-    engine: str = static()
+    engine: Engine = static()
 
-    def __init__(self, model: RandomCluster, engine: str) -> None:
+    def __init__(self, model: RandomCluster, engine: EngineChoice) -> None:
         graph = check_model(model).graph
         self.edges, self.representatives, self.p = graph.edges, graph.representatives, model.p
-        self.engine = resolve(engine)
+        self.engine = Engine.named(engine)
 
     @jax.jit
     def labelled(self, is_open: jax.Array, colours: Any = None) -> ClusterState:
@@ -92,7 +92,7 @@ def checked_colours(q: Array, representatives: Array, colours: Any) -> Array:
 
 
 def colour_clusters(
-    key: _random.Key, model: RandomCluster, configuration: Any, *, engine: str = "auto"
+    key: _random.Key, model: RandomCluster, configuration: Any, *, engine: EngineChoice = "auto"
 ) -> jax.Array:
     """Give each cluster a uniform colour from 0 to q − 1: int32, one per vertex.
 

@@ -11,9 +11,9 @@ from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree, static
 from ..engines import pair
-from ..engines.choice import resolve
-from ..engines.kernels.cells import CLOSE, IF_APART, IF_JOINED
-from ..engines.layout import SPARE_CELLS, Layout, TreeLayout, lay_out
+from ..engines.engine import Engine, EngineChoice
+from ..engines.kernels.cells import CLOSE, IF_APART, IF_JOINED, SPARE_CELLS
+from ..engines.layout import Layout, TreeLayout, lay_out
 from ..model import RandomCluster, check_model
 
 
@@ -27,7 +27,7 @@ class HeatBath:
     censor_to: Array | None
     scan: str = static()
     updates: int = static()
-    engine: str = static()
+    engine: Engine = static()
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class HeatBath:
         scan: str = "random",
         censor_to: Any = None,
         updates: int | None = None,
-        engine: str = "auto",
+        engine: EngineChoice = "auto",
     ) -> None:
         _checks.wide_numbers()
         m = check_model(model).graph.num_edges
@@ -47,7 +47,7 @@ class HeatBath:
         self.updates = (
             max(m, 1) if updates is None else _checks.integer("updates", updates, 1, 2**30)
         )
-        self.engine = resolve(engine)
+        self.engine = Engine.named(engine)
 
     @property
     def num_edges(self) -> int:
@@ -60,8 +60,8 @@ class HeatBath:
     def nanoseconds_per_update(self) -> float:
         """A rough cost on one CPU core, for sizing batches."""
         if isinstance(self.layout, TreeLayout):
-            return 4 if self.engine == "compiled" else 20 * self.layout.depth_bound
-        return 6 if self.engine == "compiled" else 100 * (self.num_edges + 1)
+            return self.engine.pick(compiled=4, xla=20 * self.layout.depth_bound)
+        return self.engine.pick(compiled=6, xla=100 * (self.num_edges + 1))
 
     def stream(self, key: jax.Array, position: ArrayLike) -> jax.Array:
         """Return the updates from a position on. Each depends on the key and its position alone."""
@@ -100,8 +100,7 @@ class HeatBath:
         """
         count = self.updates if until is None else until - state.steps
         stream = self.stream(_random.as_key(key), origin + state.steps)
-        after = pair.replay(self.layout, self.engine, state, stream, count, stop)
-        return type(state)(after.cells, after.tally, after.scratch)
+        return pair.replay(self.layout, self.engine, state, stream, count, stop)
 
     @jax.jit
     def step(self, key: _random.Key, state: Any) -> Any:

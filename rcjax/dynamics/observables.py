@@ -12,6 +12,7 @@ from .. import _checks
 from .._checks import Array
 from .._pytree import pytree, static
 from ..engines.census import take_census
+from ..engines.engine import Engine, EngineChoice
 from ..graph import FREE, Graph
 from ..model import RandomCluster, as_configuration
 from .edwards_sokal import ClusterState, Percolation
@@ -30,28 +31,28 @@ class Snapshot(NamedTuple):
 class Observer:
     """Measures the standard observables."""
 
-    anchors: Array  # a vertex of each wired class
+    roots: Array  # a vertex of each wired class
     wired: Array  # how many vertices are wired
     q: Array
-    engine: str = static()
+    engine: Engine = static()
     palette: int = static()
 
-    def __init__(self, model: RandomCluster, engine: str, palette: int = 1) -> None:
+    def __init__(self, model: RandomCluster, engine: Engine, palette: int = 1) -> None:
         graph = model.graph
         self.wired = (graph.wiring != FREE).sum()
         if _checks.is_traced(graph.wiring):
             # A free vertex stands in for the boundary only if nothing is wired.
             wired = graph.wiring != FREE
-            self.anchors = jnp.where(wired, jnp.arange(len(wired)), wired.argmax()).astype(np.int32)
+            self.roots = jnp.where(wired, jnp.arange(len(wired)), wired.argmax()).astype(np.int32)
         else:
-            self.anchors = np.unique(np.asarray(graph.representatives)[graph.wiring != FREE])
+            self.roots = np.unique(np.asarray(graph.representatives)[graph.wiring != FREE])
         self.q, self.engine, self.palette = model.q, engine, palette
 
     def measure(self, state: ClusterState) -> tuple[dict[str, jax.Array], Snapshot]:
         """Return the observables by name, and the state with its cluster sizes."""
         is_open, labels, colours = state
         n, spins = len(labels), np.zeros(0, np.int32) if colours is None else colours
-        census = take_census(is_open, labels, self.anchors, spins, self.palette, self.engine)
+        census = take_census(is_open, labels, self.roots, spins, self.palette, self.engine)
         values = {
             "open_edges": census.open_edges,
             "clusters": census.clusters,
@@ -59,8 +60,8 @@ class Observer:
             "second_moment": census.squares / n,
             "fourth_moment": census.fourth_powers / n,
         }
-        if len(self.anchors):
-            values["boundary_connected"] = (census.anchored - self.wired) * (self.wired > 0)
+        if len(self.roots):
+            values["boundary_connected"] = (census.rooted - self.wired) * (self.wired > 0)
         if colours is not None:
             excess = (self.q * census.largest_class - n) / (n * (self.q - 1))
             values["largest_class"] = census.largest_class
@@ -68,7 +69,7 @@ class Observer:
         return values, Snapshot(is_open, labels, census.sizes, colours)
 
 
-def cluster_labels(graph: Graph, configuration: Any, *, engine: str = "auto") -> jax.Array:
+def cluster_labels(graph: Graph, configuration: Any, *, engine: EngineChoice = "auto") -> jax.Array:
     """Return, for each vertex, the least vertex of its cluster after wiring, as int32.
 
     Args:
@@ -80,7 +81,9 @@ def cluster_labels(graph: Graph, configuration: Any, *, engine: str = "auto") ->
     return _each(_labels, percolation, _configurations(graph, configuration))
 
 
-def observe(graph: Graph, configuration: Any, *, engine: str = "auto") -> dict[str, jax.Array]:
+def observe(
+    graph: Graph, configuration: Any, *, engine: EngineChoice = "auto"
+) -> dict[str, jax.Array]:
     """Return the cluster observables that `rc.sample` records, by name.
 
     Args:

@@ -9,6 +9,7 @@ import numpy as np
 from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree, static
+from ..engines.engine import Engine, EngineChoice
 from ..engines.spins import DIGIT_BITS, MAX_COLOURS, RADIX, Pulls, recolour
 from ..model import RandomCluster
 from .edwards_sokal import Percolation, checked_colours, number_of_colours
@@ -33,9 +34,9 @@ class PottsGlauber:
 
     sites: Array  # for each vertex, the least one that it must agree with
     pulls: Pulls
-    engine: str = static()
+    engine: Engine = static()
 
-    def __init__(self, model: RandomCluster, *, engine: str = "auto") -> None:
+    def __init__(self, model: RandomCluster, *, engine: EngineChoice = "auto") -> None:
         percolation, xp = Percolation(model, engine), _checks.array_module(model)
         q = number_of_colours(model, MAX_COLOURS)
         rigid = xp.broadcast_to(model.p == 1, model.graph.num_edges)
@@ -71,7 +72,7 @@ def palette_for(q: Array) -> int:
     return max(1 << (int(q) - 1).bit_length(), _LEAST_PALETTE)
 
 
-def _pulls(model: RandomCluster, sites: Array, q: Array, engine: str) -> Pulls:
+def _pulls(model: RandomCluster, sites: Array, q: Array, engine: Engine) -> Pulls:
     xp, n = _checks.array_module(model, sites), len(sites)
     ends = xp.asarray(sites)[model.graph.edges]
     beta = -xp.log1p(-xp.where(model.p < 1, model.p, 0))
@@ -87,8 +88,7 @@ def _pulls(model: RandomCluster, sites: Array, q: Array, engine: str) -> Pulls:
     near = xp.where(ends[:, :1] == ends[:, 1:], n, ends).ravel()
     order = xp.argsort(near, stable=True)
     first = xp.searchsorted(near[order], xp.arange(n + 1)).astype(np.int32)
-    degree_bound = 0
-    if engine == "xla":
-        degree_bound = len(ends) if xp is jnp else 1 << int(np.diff(first).max()).bit_length()
+    degree_bound = len(ends) if xp is jnp else 1 << int(np.diff(first).max()).bit_length()
+    degree_bound = engine.pick(compiled=0, xla=degree_bound)  # a new bound would recompile
     far_ends, strengths = ends.ravel()[order ^ 1], xp.pad(strengths, (0, 1))[order // 2]
     return Pulls(first, far_ends, strengths, powers, q, palette_for(q), degree_bound)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from .. import _random
 from .._checks import Array
 from .._pytree import pytree
+from ..engines.engine import EngineChoice
 from ..model import RandomCluster
 from .edwards_sokal import ClusterState, Percolation, colour, number_of_colours
 
@@ -28,7 +29,7 @@ class SwendsenWang(Percolation):
 
     q: Array
 
-    def __init__(self, model: RandomCluster, *, engine: str = "auto") -> None:
+    def __init__(self, model: RandomCluster, *, engine: EngineChoice = "auto") -> None:
         super().__init__(model, engine)
         self.q = number_of_colours(model)
 

@@ -1,80 +1,193 @@
-"""Calls scalar kernels from inside `jit`, `vmap` and `scan`, in place on JAX's own buffers."""
+"""Calls scalar kernels from inside `jit`, `vmap` and `scan`, in place on JAX's own buffers.
 
-import ctypes
+A call is one JAX primitive, so its form is chosen last of all, for the device that will run it.
+Every array becomes a table with a row for each distinct value, and replica i works on row
+`rows[i, k]` of table k. However `vmap` is nested, an input that replicas share is never copied.
+"""
+
 import functools
-import threading
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
+from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
 
 from .._checks import Array
-from . import compilers
-from .compilers import Kernel
+from . import cpu, cuda
+from .source import Kernel, Signature
 
-_DLPACK_CPU = 1
-_thread = threading.local()
+Plain: TypeAlias = Callable[..., Sequence[jax.Array]]
+Tables: TypeAlias = Sequence[jax.Array]
 
 
-def call(kernel: Kernel, state: Sequence[Array], inputs: Sequence[Array]) -> list[jax.Array]:
-    """Return the state as `kernel(*state, *inputs)` leaves it.
+class Scratch(NamedTuple):
+    """A flat array that a kernel may use as it likes. It holds garbage at the start."""
+
+    size: int
+    dtype: type
+
+
+class Call(NamedTuple):
+    """What stays the same about a call, however it is batched."""
+
+    signature: Signature
+    shapes: tuple[tuple[int, ...], ...]  # of one replica's state and inputs
+    scratch_sizes: tuple[int, ...]
+    parallel: Plain | None
+
+    @property
+    def written(self) -> int:
+        """The number of arrays in the state."""
+        return len(self.signature.state)
+
+    def outputs(self, tables: Tables) -> list[jax.ShapeDtypeStruct]:
+        """Return the shapes of the state's tables and of the scratch."""
+        state = [jax.ShapeDtypeStruct(table.shape, table.dtype) for table in tables[: self.written]]
+        scratch = zip(self.scratch_sizes, self.signature.scratch, strict=True)
+        replicas = len(tables[0])
+        return state + [jax.ShapeDtypeStruct((replicas, size), dtype) for size, dtype in scratch]
+
+    @property
+    def aliases(self) -> dict[int, int]:
+        """The output that takes over each operand's memory. The first operand is `rows`."""
+        return {k + 1: k for k in range(self.written)}
+
+
+primitive = Primitive("rcjax_kernel")
+primitive.multiple_results = True
+
+
+def call(
+    kernel: Kernel,
+    state: Sequence[Array],
+    inputs: Sequence[Array],
+    scratch: Sequence[Scratch] = (),
+    parallel: Plain | None = None,
+) -> list[jax.Array]:
+    """Return the state as `kernel(*state, *scratch, *inputs)` leaves it.
 
     The kernel is a plain function for one replica. It sees every array flattened to one dimension
-    and writes only to the state. It may call other plain functions by their bare names.
+    and writes only to the state and the scratch. It may call other plain functions by their bare
+    names. Off the CPU, `parallel(*state, *inputs)` runs in its place if it is given.
     """
+    shapes = tuple(np.shape(array) for array in (*state, *inputs))
     tables = [jnp.reshape(array, (1, np.size(array))) for array in (*state, *inputs)]
-    rows = jnp.zeros((1, len(tables)), jnp.int32)
-    updated = _batched(kernel, len(state))(rows, *tables)
-    return [new.reshape(np.shape(old)) for new, old in zip(updated, state, strict=True)]
+    dtypes = tuple(table.dtype for table in tables)
+    of_scratch = tuple(np.dtype(array.dtype) for array in scratch)
+    signature = Signature(kernel, dtypes[: len(state)], of_scratch, dtypes[len(state) :])
+    described = Call(signature, shapes, tuple(array.size for array in scratch), parallel)
+    updated = primitive.bind(np.zeros((1, len(tables)), np.int32), *tables, call=described)
+    return [new.reshape(shape) for new, shape in zip(updated, shapes, strict=False)]
 
 
-def _keep_thread_state() -> None:
-    """Stop Python from building and freeing its state for one of XLA's threads at every callback.
-
-    That maps and unmaps memory, which stalls all cores and doubles the cost of short steps.
-    """
-    if not hasattr(_thread, "kept"):
-        ctypes.pythonapi.PyGILState_Ensure()  # the lock is held already, so this only counts a use
-        _thread.kept = True
+@primitive.def_abstract_eval
+def _shapes(rows: object, *tables: object, call: Call) -> Sequence[object]:
+    return tables[: call.written]
 
 
-@functools.cache
-def _batched(kernel: Kernel, written: int) -> Any:
-    """Wrap the kernel so that replica i works on row rows[i, k] of table k.
+_compiled_alone = jax.jit(primitive.bind, static_argnames="call")
 
-    However `vmap` is nested, an input that replicas share is thereby never copied.
-    """
 
-    @jax.custom_batching.custom_vmap
-    def apply(rows: jax.Array, *tables: jax.Array) -> list[jax.Array]:
-        dtypes = tuple(table.dtype for table in tables)
-        # Compiling here keeps errors and Ctrl-C out of the callback, which would garble them.
-        compilers.launcher(kernel, dtypes, jax.default_backend() == "cpu")
+@primitive.def_impl
+def _eagerly(*operands: jax.Array, call: Call) -> Tables:
+    with jax.disable_jit(False):
+        return _compiled_alone(*operands, call=call)
 
-        def callback(context: Any, outputs: Any, rows: Any, *tables: Any) -> None:
-            _keep_thread_state()
-            launch = compilers.launcher(kernel, dtypes, rows.__dlpack_device__()[0] == _DLPACK_CPU)
-            launch(context, rows, *outputs, *tables[written:])
 
-        aliases = {k + 1: k for k in range(written)}
-        run = buffer_callback(callback, list(tables[:written]), input_output_aliases=aliases)
-        return run(rows, *tables)
+def _mapped(operands: Tables, axes: Sequence[int | None], call: Call) -> tuple[Tables, list[int]]:
+    size = next(x.shape[axis] for x, axis in zip(operands, axes, strict=True) if axis is not None)
+    rows, tables, strides = operands[0], [], []
+    for k, (table, axis) in enumerate(zip(operands[1:], axes[1:], strict=True)):
+        if axis is None and k >= call.written:
+            tables.append(table)
+            strides.append(0)
+            continue
+        stacked = batching.bdim_at_front(table, axis, size)
+        tables.append(jax.lax.collapse(stacked, 0, 2))
+        strides.append(stacked.shape[1])
+    offsets = jnp.arange(size, dtype=jnp.int32)[:, None, None] * np.array([[strides]], np.int32)
+    updated = primitive.bind((offsets + rows[None]).reshape(-1, len(tables)), *tables, call=call)
+    return [new.reshape(size, len(rows), new.shape[1]) for new in updated], [0] * call.written
 
-    @apply.def_vmap
-    def apply_mapped(size: int, mapped: Any, rows: jax.Array, *tables: jax.Array) -> Any:
-        merged, strides = [], []
-        for k, (table, own) in enumerate(zip(tables, mapped[1:], strict=True)):
-            count, width = table.shape[-2:]
-            separate = own or k < written
-            if separate:
-                table = jnp.broadcast_to(table, (size, count, width)).reshape(size * count, width)
-            merged.append(table)
-            strides.append(count * separate)
-        offsets = jnp.arange(size, dtype=jnp.int32)[:, None, None] * np.array([[strides]], np.int32)
-        updated = apply((offsets + rows[None]).reshape(-1, len(tables)), *merged)
-        return [new.reshape(size, len(rows), new.shape[1]) for new in updated], [True] * written
 
-    return apply
+batching.primitive_batchers[primitive] = _mapped
+
+
+def accelerator(platform: str) -> jax.Device | None:
+    """Return a local device of the platform that a program is compiled for, or None for a CPU."""
+    return None if platform == "cpu" else jax.local_devices(backend=platform)[0]
+
+
+def _lower(context: mlir.LoweringRuleContext, *operands: Any, call: Call) -> Any:
+    (platform,) = context.platforms or context.module_context.platforms
+    device = accelerator(platform)
+    form: Callable[..., Tables]
+    if device is None:
+        form = _on_cpu
+    elif call.parallel is not None:
+        form = _in_parallel
+    elif cuda.obstacle(device) is None:
+        form = functools.partial(_on_cuda, device)
+    else:
+        form = _through_host
+
+    def lowered(rows: jax.Array, *tables: jax.Array) -> Tables:
+        return form(call, rows, tables)[: call.written] if len(rows) else tables[: call.written]
+
+    return mlir.lower_fun(lowered, multiple_results=True)(context, *operands)
+
+
+mlir.register_lowering(primitive, _lower)
+
+
+def _on_cpu(call: Call, rows: jax.Array, tables: Tables) -> Tables:
+    shareable = (
+        len(rows) > 1
+        and sum(table.size * table.dtype.itemsize for table in tables) >= cpu.SHARED_BYTES
+    )
+    name = cpu.target(call.signature, shareable)
+    run = jax.ffi.ffi_call(name, call.outputs(tables), input_output_aliases=call.aliases)
+    return run(rows, *tables)
+
+
+def _in_parallel(call: Call, rows: jax.Array, tables: Tables) -> Tables:
+    assert call.parallel is not None
+    replicas, arrays, axes = len(rows), [], []
+    for k, (table, shape) in enumerate(zip(tables, call.shapes, strict=True)):
+        shared = len(table) == 1 and k >= call.written
+        if not shared and len(table) < replicas:  # an input of only some levels of vmap
+            table = table[rows[:, k]]
+        arrays.append(table.reshape(shape if shared else (replicas, *shape)))
+        axes.append(None if shared else 0)
+    with jax.numpy_dtype_promotion("standard"):
+        updated = jax.vmap(call.parallel, axes)(*arrays)
+    return [new.reshape(old.shape) for new, old in zip(updated, tables, strict=False)]
+
+
+def _on_cuda(device: jax.Device, call: Call, rows: jax.Array, tables: Tables) -> Tables:
+    # Compiling here keeps errors and Ctrl-C out of the callback, which would garble them.
+    launch = cuda.launcher(call.signature, device)
+
+    def callback(context: Any, outputs: Any, rows: Any, *tables: Any) -> None:
+        launch(context.stream, rows, *outputs, *tables[call.written :])
+
+    run = buffer_callback(callback, call.outputs(tables), input_output_aliases=call.aliases)
+    return run(rows, *tables)
+
+
+def _through_host(call: Call, rows: jax.Array, tables: Tables) -> Tables:
+    """Copy the arrays to the host and back, which keeps the cost of a sweep linear."""
+    launch, outputs = cpu.launcher(call.signature), call.outputs(tables)
+
+    def callback(rows: Array, *tables: Array) -> list[np.ndarray]:
+        state = [np.array(table, order="C") for table in tables[: call.written]]
+        scratch = [np.empty(array.shape, array.dtype) for array in outputs[call.written :]]
+        inputs = map(np.ascontiguousarray, tables[call.written :])
+        launch(np.ascontiguousarray(rows), *state, *scratch, *inputs)
+        return state
+
+    return jax.pure_callback(callback, outputs[: call.written], rows, *tables)

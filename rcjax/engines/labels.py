@@ -1,22 +1,31 @@
 """Cluster labelling: every vertex gets the least vertex of its cluster."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from .._checks import Array
-from . import bridge
-from .kernels.scalars import int64, uint32, uint64
+from .bridge import Scratch
+from .engine import Engine, Operation
+from .kernels.scalars import Integers, int64, uint32, uint64
 
 _BLOCK = 512
 
 
-def label_clusters(edges: Array, is_open: Array, start: Array, engine: str) -> jax.Array:
+def label_clusters(edges: Array, is_open: Array, start: Array, engine: Engine) -> jax.Array:
     """Return int32 labels. `start` holds the labels with no edge open: `Graph.representatives`."""
-    if engine == "compiled":
-        state = [start, jnp.zeros(min(len(edges) + 1, _BLOCK), jnp.uint32)]
-        return bridge.call(union_find, state, [edges, is_open.astype(jnp.uint8)])[0]
+    if np.shape(is_open) != (len(edges),):
+        raise ValueError(
+            f"the configuration has shape {np.shape(is_open)}, but the graph has {len(edges):,} "
+            "edges: a state belongs to the graph that made it"
+        )
+    operation = Operation(union_find, _hook_at_once, parallel=True)
+    inputs = [edges, is_open.astype(bool).astype(jnp.uint8)]
+    return engine.run(operation, [start], inputs, [Scratch(_BLOCK, np.uint32)])[0]
+
+
+def _hook_at_once(start: jax.Array, edges: jax.Array, is_open: jax.Array) -> list[jax.Array]:
+    """Hook every label onto the least one beside it and jump along, until nothing changes."""
 
     def hook(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         labels, _ = carry
@@ -26,12 +35,11 @@ def label_clusters(edges: Array, is_open: Array, start: Array, engine: str) -> j
         hooked = hooked[hooked[hooked]]
         return hooked, (hooked != labels).any()
 
-    return jax.lax.while_loop(lambda carry: carry[1], hook, (jnp.asarray(start), jnp.bool_(True)))[
-        0
-    ]
+    labels, _ = jax.lax.while_loop(lambda carry: carry[1], hook, (start, jnp.bool_(True)))
+    return [labels]
 
 
-def union_find(labels: Any, picked: Any, edges: Any, is_open: Any) -> None:
+def union_find(labels: Integers, picked: Integers, edges: Integers, is_open: Integers) -> None:
     """Union with path splitting. Every pointer leads downwards, so one pass then flattens all.
 
     Branches on random data would cost more than the unions. So each block's open edges are first
@@ -54,5 +62,5 @@ def union_find(labels: Any, picked: Any, edges: Any, is_open: Any) -> None:
         labels[vertex] = _two_up(labels, vertex)
 
 
-def _two_up(labels: Any, vertex: int) -> int:
+def _two_up(labels: Integers, vertex: int) -> int:
     return uint32(labels[uint32(labels[vertex])])

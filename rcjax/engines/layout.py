@@ -1,15 +1,12 @@
 """The arrays through which the engines see a graph. All pairs on one graph share them."""
 
-from typing import Any
-
 import numpy as np
 
-from .. import _checks
+from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree, static
 from ..graph import FEW_CHILDREN, FREE, Graph
-
-SPARE_CELLS = 2  # after the edges' cells: a tree's root, then a cell above it that stays empty
+from .kernels.cells import SPARE_CELLS
 
 
 @pytree
@@ -17,9 +14,10 @@ class TreeLayout:
     """A tree with at most one wired class. Each vertex is known by the edge above it."""
 
     above: Array  # uint32 per cell: the cell of the parent
-    wired: Array  # bool per cell
+    wired: Array  # uint8 per cell: 1 if the vertex below the edge is wired
+    stamp: Array  # int64: a hash of both, by which a state knows that its route counts hold
     depth_bound: int = static()
-    dtype: Any = static()
+    dtype: type = static()
 
 
 @pytree
@@ -29,7 +27,7 @@ class GraphLayout:
     ends: Array  # uint32 per cell: two vertices; the spare cells are loops
     first: Array  # uint32 per vertex and one more: where its arcs begin
     arcs: Array  # uint32 per arc: its far end and its edge
-    dtype: Any = static(default=np.uint8)
+    dtype: type = static(default=np.uint8)
 
 
 Layout = TreeLayout | GraphLayout
@@ -47,7 +45,15 @@ def lay_out(graph: Graph) -> Layout:
     above = xp.append(cell_of_vertex[parent[vertex_of_cell[:m]]], np.full(SPARE_CELLS, m + 1))
     wired = xp.append(xp.asarray(graph.wiring)[vertex_of_cell] != FREE, False)
     dtype = np.uint16 if graph.rooting.degree_bound <= FEW_CHILDREN else np.int64
-    return TreeLayout(above.astype(np.uint32), wired, graph.rooting.depth_bound, dtype)
+    above, wired = above.astype(np.uint32), wired.astype(np.uint8)
+    return TreeLayout(above, wired, _stamp(above, wired), graph.rooting.depth_bound, dtype)
+
+
+def _stamp(above: Array, wired: Array) -> Array:
+    """Return a hash that is never 0."""
+    cells = _checks.array_module(above, wired).arange(len(above), dtype=np.uint64)
+    words = cells << 32 | above.astype(np.uint64) << 1 | wired.astype(np.uint64)
+    return (_random.mix(words).sum() | np.uint64(1)).astype(np.int64)
 
 
 def lay_out_graph(graph: Graph) -> GraphLayout:

@@ -7,15 +7,16 @@ colour has at least the weight of one with no pull: only the excess needs a pass
 an update costs its vertex's degree, however many colours there are.
 """
 
-from typing import Any
+import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from .._checks import Array
 from .._pytree import pytree, static
-from . import bridge
-from .kernels.scalars import float64, int64
+from .engine import Engine, Operation
+from .kernels.scalars import Floats, Integers, float64, int64
 
 DIGIT_BITS = 8
 RADIX = 1 << DIGIT_BITS
@@ -37,13 +38,25 @@ class Pulls:
 
 
 def recolour(
-    pulls: Pulls, engine: str, colours: Array, vertices: jax.Array, uniforms: jax.Array
+    pulls: Pulls, engine: Engine, colours: Array, vertices: jax.Array, uniforms: jax.Array
 ) -> jax.Array:
     """Update each of the vertices in turn, choosing its colour by its own uniform number."""
-    no_pull = jnp.zeros(pulls.palette, jnp.int64)
-    if engine == "compiled":
-        shared = [pulls.first, pulls.far_ends, pulls.strengths, pulls.powers, pulls.q]
-        return bridge.call(replay, [colours, no_pull], [*shared, vertices, uniforms])[0]
+    if np.shape(colours) != (len(pulls.first) - 1,):
+        raise ValueError(
+            f"the colours have shape {np.shape(colours)}, but the graph has "
+            f"{len(pulls.first) - 1:,} vertices: a state belongs to the graph that made it"
+        )
+    # The kernel looks colours up in a table, and these may come from anywhere.
+    state = [jnp.clip(colours, 0, pulls.palette - 1), jnp.zeros(pulls.palette, jnp.int64)]
+    shared = [pulls.first, pulls.far_ends, pulls.strengths, pulls.powers, pulls.q]
+    operation = Operation(replay, functools.partial(_replay_plainly, pulls))
+    return engine.run(operation, state, [*shared, vertices, uniforms])[0]
+
+
+def _replay_plainly(
+    pulls: Pulls, colours: jax.Array, no_pull: jax.Array, *inputs: jax.Array
+) -> list[jax.Array]:
+    *_, vertices, uniforms = inputs
     pulls, places = jax.tree.map(jnp.asarray, pulls), jnp.arange(pulls.degree_bound)
 
     def weight(gap: jax.Array) -> jax.Array:
@@ -67,10 +80,10 @@ def recolour(
         colour = jnp.where(beyond < 0, ticket // floor, seen[jnp.argmax(beyond < excess)])
         return colours.at[vertex].set(colour.astype(jnp.int32)), None
 
-    return jax.lax.scan(update, jnp.asarray(colours), (vertices, uniforms))[0]
+    return [jax.lax.scan(update, colours, (vertices, uniforms))[0], no_pull]
 
 
-def _weight(powers: Any, gap: Any) -> Any:
+def _weight(powers: Floats, gap: int) -> int:
     product, row = _UNIT * powers[gap & RADIX - 1], 0
     while gap >= RADIX:
         gap, row = gap >> DIGIT_BITS, row + RADIX
@@ -79,15 +92,15 @@ def _weight(powers: Any, gap: Any) -> Any:
 
 
 def replay(
-    colours: Any,
-    pull: Any,
-    first: Any,
-    far_ends: Any,
-    strengths: Any,
-    powers: Any,
-    q: Any,
-    vertices: Any,
-    uniforms: Any,
+    colours: Integers,
+    pull: Integers,
+    first: Integers,
+    far_ends: Integers,
+    strengths: Integers,
+    powers: Floats,
+    q: Integers,
+    vertices: Integers,
+    uniforms: Floats,
 ) -> None:
     """The compiled form of `recolour`. `pull` holds a zero for each colour between updates."""
     for update in range(len(vertices)):

@@ -4,13 +4,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from .engine import Engine
 from .kernels.cells import (
     COUNTDOWN,
     COVERED_AT,
     FLAG,
+    MEMO,
     MET_AT,
     NEVER,
     NOT_YET,
+    SPARE_CELLS,
     STEPS,
     differs,
     goes_on,
@@ -18,7 +21,7 @@ from .kernels.cells import (
 )
 from .kernels.tree_pair import ROUTE, no_routes
 from .labels import label_clusters
-from .layout import SPARE_CELLS, GraphLayout, Layout, TreeLayout
+from .layout import GraphLayout, Layout, TreeLayout
 
 
 def _lanes(cells: jax.Array) -> np.ndarray:
@@ -26,11 +29,32 @@ def _lanes(cells: jax.Array) -> np.ndarray:
     return np.array([[0], [lane_of(cells)]], cells.dtype)
 
 
+def with_routes(layout: TreeLayout, cells: jax.Array) -> jax.Array:
+    """Count each vertex's routes to the boundary afresh, by doubling jumps up the open edges."""
+    nowhere, wired = len(cells) - 1, jnp.asarray(layout.wired, cells.dtype)
+    is_edge = jnp.arange(len(cells)) < len(cells) - SPARE_CELLS
+    halves = jnp.where(is_edge[None], cells[None] >> _lanes(cells) & (1 | FLAG), 0)
+
+    def double(_: jax.Array, carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        reaches, jump = carry
+        return reaches.at[jump].max(reaches), jump[jump]
+
+    def routes(half: jax.Array) -> jax.Array:
+        parent = jnp.where(half & 1 == 1, layout.above, nowhere)
+        reaches, _ = jax.lax.fori_loop(0, layout.depth_bound.bit_length(), double, (wired, parent))
+        return wired.at[parent].add(reaches).at[nowhere].set(0)
+
+    upper, lower = halves + no_routes(lane_of(cells)) + jax.vmap(routes)(halves) * ROUTE
+    return upper | lower << lane_of(cells)
+
+
 def replay(
     layout: Layout, cells: jax.Array, tally: jax.Array, stream: jax.Array, limits: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """Return the cells and the tally after the stream."""
     layout = jax.tree.map(jnp.asarray, layout)
+    if isinstance(layout, TreeLayout):
+        cells, tally = with_routes(layout, cells), tally.at[MEMO].set(layout.stamp)
     end, lane = tally[STEPS] + limits[0], lane_of(cells)
 
     def update(carry: tuple[jax.Array, ...], word: jax.Array) -> tuple[tuple, None]:
@@ -87,7 +111,9 @@ def _update_graph(
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     others = (cells[None] >> _lanes(cells) & 1 == 1) & (jnp.arange(len(cells)) != edge)[None]
     vertices = jnp.arange(len(layout.first) - 1, dtype=jnp.int32)
-    labels = jax.vmap(lambda is_open: label_clusters(layout.ends, is_open, vertices, "xla"))(others)
+    labels = jax.vmap(lambda is_open: label_clusters(layout.ends, is_open, vertices, Engine.XLA))(
+        others
+    )
     u, v = layout.ends[edge]
     new = _obey(cells[edge], order, (labels[:, u] == labels[:, v])[:, None])
     return edge[None], cells[edge][None], new[None]

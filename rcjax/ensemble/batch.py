@@ -11,7 +11,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from .. import _random
-from ..engines.choice import WIDE_VECTORS
+from ..engines.engine import WIDE_VECTORS
 from .job import Draw, Job, Report, Run
 from .sizing import Shapes, Size
 

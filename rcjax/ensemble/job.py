@@ -1,8 +1,9 @@
 """What the driver needs to know about a job. A replica is one chain, pair or sample."""
 
+import abc
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 
@@ -22,24 +23,35 @@ class Draw(NamedTuple):
     values: dict[str, jax.Array]
 
 
-class Job(Protocol):
+class Job(abc.ABC):
     """One replica's simulation, as a pytree with pure methods that the driver maps and scans.
 
     Every call gets the same key, the replica's own. Randomness must come from that key and from
     counters in the state, and no result may depend on where `until` made the replica pause.
     """
 
+    @abc.abstractmethod
     def start(self, key: jax.Array, given: Any) -> Any:
         """Return the first state: a pytree of plain arrays.
 
         `given` is what `Run.supply` made for the replica, or else the replica's index.
         """
 
+    @abc.abstractmethod
     def step(self, key: jax.Array, state: Any, until: jax.Array) -> tuple[Any, Draw | None]:
         """Advance a little, never past the time `until`. A finished replica's report is final."""
 
+    @abc.abstractmethod
     def report(self, state: Any) -> Report:
         """Say where the replica stands. This runs often, so it must be cheap."""
+
+    def essentials(self, state: Any) -> Any:
+        """Return what a checkpoint must keep: configurations and clocks. A bool takes one bit."""
+        return state
+
+    def rebuild(self, first: Any, essentials: Any) -> Any:
+        """Undo `essentials`, given the state that `start` returns for the same replica."""
+        return essentials
 
 
 class Cost(NamedTuple):
@@ -72,7 +84,11 @@ class Run:
         coords: labels along those dimensions, or along `draw`.
         summed: reported values to add up over the replicas instead of keeping each.
         notes: attributes that do not affect the result, such as the engine.
-        supply: makes a replica's own input on the host, from a key, for `Job.start`.
+        supply: makes a replica's own input on the host, from a key, for `Job.start`. A saved run is
+            accepted only if each replica that it holds is given the same input again.
+        opaque: whether the job calls a function that no parameter identifies. A saved run is then
+            accepted only if its beginning can be repeated.
+        portable: whether every kind of device gives the same bits, so that replicas may move.
     """
 
     kind: str
@@ -89,3 +105,5 @@ class Run:
     summed: tuple[str, ...] = ()
     notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     supply: Callable[[jax.Array], Any] | None = None
+    opaque: bool = False
+    portable: bool = True

@@ -8,7 +8,7 @@ import psutil
 
 from .. import _checks
 from .._memory import require_memory
-from ..engines.compilers import CORES
+from ..engines.cpu import CORES
 from .job import Draw, Report, Run
 
 _STEP_NANOSECONDS = 3e6  # of a whole batch on one core: long enough to hide the cost of a call

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..engines import compilers
+from ..engines import cpu
 from . import sizing
 from .batch import EMPTY, Batch
 from .job import Run
@@ -50,7 +50,7 @@ class Worker:
 
     def __exit__(self, *error: Any) -> None:
         self.threads.shutdown()
-        compilers.share_cores(1)
+        cpu.share_cores(1)
 
     @property
     def working(self) -> bool:
@@ -77,7 +77,7 @@ class Worker:
         ready = [batch for batch in idle if len(batch.busy)]
         if not self.compiled:  # or every thread would compile the same program
             ready, self.compiled = ready[:1], True
-        compilers.share_cores(len(self.running) + len(ready))
+        cpu.share_cores(len(self.running) + len(ready))
         for batch in ready:
             self.running[self.threads.submit(batch.advance, len(self.waiting) > 0)] = batch
         for future in wait(self.running, return_when=FIRST_COMPLETED).done:

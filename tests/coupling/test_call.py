@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import rcjax as rc
-from rcjax.engines import choice
 
 MODEL = rc.RandomCluster(rc.graphs.tree(3, 3), 0.85, 3)
 
@@ -77,12 +76,3 @@ def test_bad_input_names_its_cause(options, cause):
 def test_tracing_the_ensemble_is_refused():
     with pytest.raises(TypeError, match=r"rc\.scan"):
         jax.vmap(lambda p: rc.coupling_times(0, rc.RandomCluster(MODEL.graph, p, 3), 4))(np.ones(2))
-
-
-def test_gpu_without_the_extra_names_the_install_command(monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    monkeypatch.setattr(choice, "find_spec", lambda name: None)
-    with pytest.warns(UserWarning, match=r'pip install "\.\[cuda\]"'):
-        assert choice.resolve("auto") == "xla"
-    with pytest.raises(ValueError, match="pip install"):
-        choice.resolve("compiled")

@@ -10,14 +10,15 @@ from support import random_multigraph
 
 import rcjax as rc
 from rcjax.engines import pair
-from rcjax.engines.kernels.cells import HORIZON, IF_APART
+from rcjax.engines.engine import Engine
+from rcjax.engines.kernels.cells import IF_APART, MEMO
 from rcjax.engines.labels import label_clusters
 from rcjax.engines.layout import GraphLayout, TreeLayout, lay_out
 
 
 @functools.partial(jax.jit, static_argnames=("engine", "stop"))
 def replay(layout, state, stream, count, engine, stop=False):
-    return pair.replay(layout, engine, state, stream, count, stop)
+    return pair.replay(layout, Engine(engine), state, stream, count, stop)
 
 
 def components(graph, is_open):
@@ -127,9 +128,9 @@ def test_engines_agree_on_graphs_large_enough_for_anchors():
             compiled = replay(layout, compiled, stream, 400, "compiled")
             plain = replay(layout, plain, stream, 400, "xla")
             np.testing.assert_array_equal(compiled.cells, plain.cells)
-            np.testing.assert_array_equal(compiled.tally[:HORIZON], plain.tally[:HORIZON])
+            np.testing.assert_array_equal(compiled.tally[:MEMO], plain.tally[:MEMO])
             assert not np.any(compiled.scratch[0])
-            anchored += int(compiled.tally[HORIZON] > 0)
+            anchored += int(compiled.tally[MEMO] > 0)
     assert anchored >= 16
 
 
@@ -141,5 +142,5 @@ def test_labels_are_the_least_vertex_of_each_cluster(engine):
         graph = random_multigraph(rng, 60, 80, classes=rng.integers(5))
         is_open = rng.random(80) < rng.random()
         _, least, which = np.unique(components(graph, is_open), True, True)
-        labels = label(graph.edges, is_open, graph.representatives, engine)
+        labels = label(graph.edges, is_open, graph.representatives, Engine(engine))
         np.testing.assert_array_equal(labels, least[which])

@@ -10,6 +10,7 @@ import rcjax as rc
 from rcjax.dynamics.edwards_sokal import ClusterState
 from rcjax.dynamics.observables import Observer, observe
 from rcjax.engines.census import take_census
+from rcjax.engines.engine import Engine
 
 ENGINES = ("compiled", "xla")
 
@@ -26,7 +27,7 @@ def test_observables_match_a_direct_count(engine):
     @jax.jit
     def measure(graph, is_open, colours):
         labels = rc.cluster_labels(graph, is_open, engine=engine)
-        observer = Observer(rc.RandomCluster(graph, 0.5, 300), engine, 512)
+        observer = Observer(rc.RandomCluster(graph, 0.5, 300), Engine(engine), 512)
         return observer.measure(ClusterState(is_open, labels, colours))
 
     rng = np.random.default_rng(0)
@@ -66,7 +67,7 @@ def test_observe_keeps_leading_axes():
 def test_powers_of_a_large_cluster_do_not_overflow():
     labels, none = np.repeat(np.int32([0, 1_500_001]), [1_500_001, 70_003]), np.zeros(0, np.int32)
     count = jax.jit(take_census, static_argnums=(4, 5))
-    census = count(np.ones(1, bool), labels, none, none, 1, "compiled")
+    census = count(np.ones(1, bool), labels, none, none, 1, Engine.COMPILED)
     assert census.squares == 1_500_001**2 + 70_003**2
     assert census.fourth_powers == pytest.approx(1_500_001**4 + 70_003**4, rel=1e-15)
 

@@ -10,6 +10,7 @@ from support import P_VALUE, STANDARD_ERRORS, assert_mean, chi_square, model_of,
 
 import rcjax as rc
 from rcjax._pytree import replace
+from rcjax.engines.engine import Engine
 from rcjax.engines.spins import recolour
 
 CASES = reference("small_graphs")["cases"]
@@ -187,6 +188,8 @@ def test_potts_glauber_at_a_hub_whose_weights_would_overflow():
     chain = rc.PottsGlauber(rc.Potts(rc.Graph(edges, 3), 1.0, 300))
     pulls, start = chain.pulls, np.int32([0, 299, 256])
     uniforms = (np.arange(1000)[:, None] + 0.5) / 1000
-    hub = jax.vmap(lambda u: recolour(pulls, "compiled", start, np.uint32([0]), u)[0])(uniforms)
+    hub = jax.vmap(lambda u: recolour(pulls, Engine.COMPILED, start, np.uint32([0]), u)[0])(
+        uniforms
+    )
     assert set(hub.tolist()) == {256, 299}
     assert (hub == 256).mean() == pytest.approx(np.e / (1 + np.e), abs=1e-3)

@@ -9,6 +9,8 @@ from jax.typing import ArrayLike
 from ... import _checks, _random
 from ..._checks import Array
 from ..._pytree import pytree, static
+from ...engines.engine import Engine, EngineChoice
+from ...engines.queue import add_up, pack_last
 from ...mean_field import starts
 from . import clusters, queue
 from .spins import MOST_COLOURS
@@ -25,14 +27,19 @@ class ChayesMachta:
         lam: n p, which may be traced.
         q: the cluster weight, which may be traced.
         active: the number of active colours, from 1 to ⌊q⌋.
+        engine: "auto", "compiled" or "xla". The attribute `engine` says which one runs.
     """
 
     n: int = static()
     lam: Array
     q: Array
     active: int = static()
+    engine: Engine = static()
 
-    def __init__(self, n: int, lam: Any, q: Any, *, active: int = 1) -> None:
+    def __init__(
+        self, n: int, lam: Any, q: Any, *, active: int = 1, engine: EngineChoice = "auto"
+    ) -> None:
+        self.engine = Engine.named(engine)
         self.n, self.lam = clusters.check_size(n, lam)
         self.q = clusters.one_number("q", q, 1)
         most = MOST_COLOURS if _checks.is_traced(q) else min(int(self.q), MOST_COLOURS)
@@ -48,12 +55,12 @@ class ChayesMachta:
         key, place = _random.as_key(key), jnp.arange(self.n, dtype=jnp.int32)
         coins = _random.uniform(_random.bits(_random.fold(key, 1), place))
         colours = jnp.minimum(coins * self.q, self.active).astype(jnp.int32)
-        counts = queue.add_up(sizes, colours, self.active)
+        counts = add_up(sizes, colours, self.active)
         classes = jnp.append(counts, self.n - counts.sum())
-        fresh = queue.percolate(key, self.n, self.lam / self.n, classes).sizes
+        fresh = queue.percolate(key, self.n, self.lam / self.n, classes, self.engine).sizes
         # The new clusters take the first places, and those that are kept fill the rest.
         kept = jnp.where(colours == self.active, sizes, 0)
-        return queue.pack_last(jnp.where(place < counts.sum(), fresh, 0), kept)
+        return pack_last(jnp.where(place < counts.sum(), fresh, 0), kept, self.engine)
 
     @jax.jit
     def step_and_observe(

@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 
 from ... import _checks, _random
 from ..._checks import Array
+from ...engines.engine import Engine
 from . import queue
 
 MOST_VERTICES = 2**31 - 2
@@ -36,7 +37,7 @@ def cluster_sizes(key: _random.Key, n: int, lam: Any) -> jax.Array:
 
 @functools.partial(jax.jit, static_argnums=1)
 def _cluster_sizes(key: jax.Array, n: int, lam: Array) -> jax.Array:
-    return queue.percolate(key, n, lam / n, jnp.array([n])).sizes
+    return queue.percolate(key, n, lam / n, jnp.array([n]), Engine.COMPILED).sizes
 
 
 def colour_red(key: _random.Key, sizes: ArrayLike, alpha: Any) -> tuple[jax.Array, jax.Array]:

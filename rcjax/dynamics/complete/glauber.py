@@ -11,8 +11,7 @@ from jax.typing import ArrayLike
 from ... import _checks, _random
 from ..._checks import Array
 from ..._pytree import pytree, static
-from ...engines import bridge
-from ...engines.choice import resolve
+from ...engines.engine import Engine, Operation
 from ...engines.kernels import complete_edges
 from ...engines.kernels.complete_edges import EVENTS, NONE, OPEN_EDGES, UPDATES_LEFT
 from ...engines.labels import label_clusters
@@ -52,11 +51,12 @@ class Glauber:
     q: Array
     updates: int = static()
     capacity: int = static()
+    engine: Engine = static()
 
     def __init__(
         self, n: int, lam: Any, q: Any, *, updates: int | None = None, capacity: int | None = None
     ) -> None:
-        resolve("compiled")
+        self.engine = Engine.COMPILED
         self.n, self.lam = clusters.check_size(_checks.integer("n", n, 2, 10**8), lam)
         self.q = clusters.one_number("q", q, 0, strict=True)
         pairs = math.comb(self.n, 2)
@@ -94,8 +94,8 @@ class Glauber:
         tally = jnp.stack([state.open_edges, jnp.int64(self.updates), state.events])
         first = parent = jnp.full(n, NONE, jnp.int32)
         following, sides = jnp.zeros_like(state.edges), jnp.zeros(n, jnp.uint8)
-        edges, tally, *_ = bridge.call(
-            complete_edges.update,
+        edges, tally, *_ = self.engine.run(
+            Operation(complete_edges.update),
             [state.edges, tally, first, following, parent, sides, jnp.zeros(2 * n, jnp.int32)],
             [waits, coins, us, vs + (vs >= us), jnp.stack(self._chances())],
         )
@@ -107,7 +107,7 @@ class Glauber:
         """Return each cluster's size at its least vertex, and 0 at the others."""
         is_open = jnp.arange(len(state.edges)) < state.open_edges
         vertices = jnp.arange(self.n, dtype=jnp.int32)
-        labels = label_clusters(state.edges, is_open, vertices, "compiled")
+        labels = label_clusters(state.edges, is_open, vertices, self.engine)
         return jnp.zeros_like(vertices).at[labels].add(1)
 
     @jax.jit

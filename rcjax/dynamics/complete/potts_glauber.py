@@ -8,8 +8,7 @@ from jax.typing import ArrayLike
 
 from ... import _checks, _random
 from ..._pytree import pytree, static
-from ...engines import bridge
-from ...engines.choice import resolve
+from ...engines.engine import Operation
 from ...engines.kernels import complete_spins
 from .clusters import CUTOFF, MOST_VERTICES
 from .spins import SpinChain, SpinCoupling
@@ -33,7 +32,6 @@ class PottsGlauber(SpinChain):
     updates: int = static()
 
     def __init__(self, n: int, lam: Any, q: int, *, updates: int | None = None) -> None:
-        resolve("compiled")
         SpinChain.__init__(self, n, lam, q)
         wanted = self.n if updates is None else updates
         self.updates = _checks.integer("updates", wanted, 1, MOST_VERTICES)
@@ -47,8 +45,8 @@ class PottsGlauber(SpinChain):
         coupling = jnp.minimum(-jnp.log1p(-self.lam / self.n), _FROZEN)
         leaves = 1 << (self.q - 1).bit_length()
         members = jnp.pad(counts.astype(jnp.int64), (leaves, leaves - self.q))
-        members, _ = bridge.call(
-            complete_spins.update,
+        members, _ = self.engine.run(
+            Operation(complete_spins.update),
             [members, jnp.zeros(2 * leaves, jnp.float64)],
             [vertices.astype(jnp.int32), coins, jnp.array([self.q, coupling], jnp.float64)],
         )

@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 from ... import _checks, _random
 from ..._checks import Array
 from ..._pytree import pytree, static
+from ...engines.engine import Engine, EngineChoice
 from ...mean_field import starts
 from . import clusters, queue
 
@@ -22,8 +23,10 @@ class SpinChain:
     n: int = static()
     lam: Array
     q: int = static()
+    engine: Engine = static()
 
-    def __init__(self, n: int, lam: Any, q: int) -> None:
+    def __init__(self, n: int, lam: Any, q: int, *, engine: EngineChoice = "auto") -> None:
+        self.engine = Engine.named(engine)
         self.n, self.lam = clusters.check_size(n, lam)
         self.q = _checks.integer("q, the number of colours,", q, 1, MOST_COLOURS)
 
@@ -40,7 +43,7 @@ class SpinChain:
         return counts.max()
 
     def _percolate(self, key: jax.Array, counts: jax.Array) -> queue.Percolation:
-        return queue.percolate(key, self.n, self.lam / self.n, counts, self.q)
+        return queue.percolate(key, self.n, self.lam / self.n, counts, self.engine, self.q)
 
     def _describe(
         self, key: jax.Array, counts: jax.Array, percolation: queue.Percolation, cutoff: ArrayLike

@@ -10,6 +10,8 @@ from jax.typing import ArrayLike
 
 from ... import _random
 from ..._pytree import pytree
+from ...engines.engine import EngineChoice
+from ...engines.queue import add_up
 from . import queue
 from .clusters import CUTOFF
 from .spins import SpinChain, SpinCoupling
@@ -23,6 +25,7 @@ class SwendsenWang(SpinChain):
         n: the number of vertices.
         lam: n p, which may be traced.
         q: the number of colours.
+        engine: "auto", "compiled" or "xla". The attribute `engine` says which one runs.
     """
 
     __init__ = SpinChain.__init__
@@ -55,8 +58,8 @@ class SwendsenWangCoupling(SpinCoupling):
 
     labelled = False
 
-    def __init__(self, n: int, lam: Any, q: int) -> None:
-        self.chain = SwendsenWang(n, lam, q)
+    def __init__(self, n: int, lam: Any, q: int, *, engine: EngineChoice = "auto") -> None:
+        self.chain = SwendsenWang(n, lam, q, engine=engine)
 
     @jax.jit
     def step(self, key: _random.Key, pair: jax.Array) -> jax.Array:
@@ -67,7 +70,7 @@ class SwendsenWangCoupling(SpinCoupling):
         def without_isolated(counts: jax.Array) -> jax.Array:
             totals, sizes, _ = self.chain._percolate(key, counts)
             isolated = (sizes == 1).astype(jnp.int32)
-            return totals - queue.add_up(isolated, queue.draw_labels(key, n, q), q)
+            return totals - add_up(isolated, queue.draw_labels(key, n, q), q)
 
         completed = _complete_together(isolated_key, n, *jax.vmap(without_isolated)(pair))
         return jnp.sort(completed, descending=True).astype(jnp.int64)
@@ -82,7 +85,7 @@ def _complete_together(key: jax.Array, n: int, first: jax.Array, second: jax.Arr
         own_key = _random.fold(key, number)
         missing, others_missing = n - own.sum(), n - other.sum()
         added = (jnp.arange(n) < missing).astype(jnp.int32)
-        counts = own + queue.add_up(added, queue.draw_labels(own_key, n, q), q)
+        counts = own + add_up(added, queue.draw_labels(own_key, n, q), q)
         log_ratio = (
             _log_factorial_ratio(others_missing, missing)
             + _log_factorial_ratio(counts - own, jnp.maximum(counts - other, 0)).sum()

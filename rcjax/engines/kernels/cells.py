@@ -7,9 +7,9 @@ half, `lane` bits further up. A single chain is a pair of equal ones. Within a h
 the edge is open, bit 1 is a flag, and the rest belongs to the kernel.
 """
 
-from typing import Any
+import jax
 
-from .scalars import int64
+from .scalars import Integers, Value, int64
 
 # An order's two bits say whether to open the edge if its ends are joined without it, and if not.
 CLOSE, IF_JOINED, IF_APART, OPEN = range(4)
@@ -18,24 +18,27 @@ CLOSE, IF_JOINED, IF_APART, OPEN = range(4)
 # updated. In the high half it marks an edge that is not watched.
 FLAG = 2
 
+SPARE_CELLS = 2  # after the edges' cells: a tree's root, then a cell above it that stays empty
+
 # The countdown counts flagged edges until the cover time. Only then can the chains meet, and it
 # counts the edges on which they differ. After that it stays at NEVER.
-STEPS, COUNTDOWN, COVERED_AT, MET_AT, HORIZON = range(5)
+# The memo is the kernel's own. It may save time, and 0 is always valid.
+STEPS, COUNTDOWN, COVERED_AT, MET_AT, MEMO = range(5)
 NOT_YET = -1
 NEVER = 1 << 40
 
 
-def lane_of(cells: Any) -> int:
+def lane_of(cells: jax.Array) -> int:
     """Return the number of bits in half a cell."""
     return 4 * cells.dtype.itemsize
 
 
-def differs(cell: Any, lane: int) -> Any:
+def differs(cell: Value, lane: int) -> Value:
     """Tell whether a watched edge is open in the upper chain alone."""
     return cell & (1 | (1 | FLAG) << lane) == 1
 
 
-def is_meeting(tally: Any) -> Any:
+def is_meeting(tally: Integers) -> bool:
     """Tell whether the countdown is that of the differing edges."""
     return (tally[COVERED_AT] != NOT_YET) & (tally[MET_AT] == NOT_YET)
 
@@ -47,7 +50,7 @@ def counted(old: int, new: int, meeting: bool, lane: int) -> int:
     return old >> 1 & 1
 
 
-def settle(cells: Any, tally: Any, time: int, countdown: int, lane: int) -> None:
+def settle(cells: Integers, tally: Integers, time: int, countdown: int, lane: int) -> None:
     """Write the clock and the countdown. If that has run out, note the time and start the next."""
     if countdown == 0 and tally[COVERED_AT] == NOT_YET:
         tally[COVERED_AT] = time
@@ -59,6 +62,6 @@ def settle(cells: Any, tally: Any, time: int, countdown: int, lane: int) -> None
     tally[STEPS], tally[COUNTDOWN] = time, countdown
 
 
-def goes_on(tally: Any, end: Any, stop: Any) -> Any:
+def goes_on(tally: Integers | jax.Array, end: Value, stop: Value) -> Value:
     """Tell whether a replay has more to do before its end or, with `stop`, before the meeting."""
     return (tally[STEPS] < end) & ((stop == 0) | (tally[MET_AT] == NOT_YET))

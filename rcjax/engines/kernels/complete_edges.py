@@ -1,27 +1,30 @@
 """FK Glauber dynamics on the complete graph, visiting only updates that can change something.
 
 Edge e has the arcs 2e and 2e + 1, and `ends` holds the vertex that each arc leaves. A vertex's arcs
-form a list, from `first` along `following`. `parent` is a tree of open edges around an anchor: it
+form a list, from `first` along `following`. `parent` is a tree of open edges around a root: it
 proves its vertices joined, so searches in the giant cluster end after a few steps. Closing an edge
 prunes the tree, which is regrown once the searches have cost as much as that takes.
 """
 
 from math import log1p
-from typing import Any
+from typing import TypeAlias
 
-from .scalars import int64
+from .scalars import Floats, Integers, int64
+
+# The arrays `ends`, `first`, `following`, `parent`, `sides` and `queue`.
+Lists: TypeAlias = tuple[Integers, Integers, Integers, Integers, Integers, Integers]
 
 NONE = -1
 OPEN_EDGES, UPDATES_LEFT, EVENTS = range(3)
 
 
-def _link(graph: Any, edge: int, u: int, v: int) -> None:
+def _link(graph: Lists, edge: int, u: int, v: int) -> None:
     ends, first, following, _, _, _ = graph
     ends[2 * edge], following[2 * edge], first[u] = u, first[u], 2 * edge
     ends[2 * edge + 1], following[2 * edge + 1], first[v] = v, first[v], 2 * edge + 1
 
 
-def _unlink(graph: Any, edge: int) -> tuple[int, int]:
+def _unlink(graph: Lists, edge: int) -> tuple[int, int]:
     ends, first, following, _, _, _ = graph
     for arc in range(2 * edge, 2 * edge + 2):
         before = int64(first[ends[arc]])
@@ -36,7 +39,7 @@ def _unlink(graph: Any, edge: int) -> tuple[int, int]:
     return u, v
 
 
-def _find(graph: Any, u: int, v: int) -> int:
+def _find(graph: Lists, u: int, v: int) -> int:
     ends, first, following, _, _, _ = graph
     arc = int64(first[u])
     while arc != NONE and ends[arc ^ 1] != v:
@@ -44,7 +47,7 @@ def _find(graph: Any, u: int, v: int) -> int:
     return arc >> 1
 
 
-def _spread(graph: Any, seed: int, grow: bool) -> None:
+def _spread(graph: Lists, seed: int, grow: bool) -> None:
     """Grow the tree breadth first from the seed, or else remove the seed and its descendants."""
     ends, first, following, parent, _, queue = graph
     parent[seed], queue[0] = seed if grow else NONE, seed
@@ -62,7 +65,7 @@ def _spread(graph: Any, seed: int, grow: bool) -> None:
         head += 1
 
 
-def _close(graph: Any, edge: int, last: int) -> None:
+def _close(graph: Lists, edge: int, last: int) -> None:
     """Remove an edge, and move the last one into its place."""
     _, _, _, parent, _, _ = graph
     u, v = _unlink(graph, edge)
@@ -73,18 +76,18 @@ def _close(graph: Any, edge: int, last: int) -> None:
         _link(graph, edge, u, v)
 
 
-def _search(graph: Any, u: int, v: int) -> tuple[bool, int]:
+def _search(graph: Lists, u: int, v: int) -> tuple[bool, int]:
     """Search from both ends in turn. Returns whether they are joined, and the vertices visited."""
     ends, first, following, parent, sides, queue = graph
     n = len(first)
-    side, head, tail, anchored = 1, 0, 1, parent[u] != NONE
-    far_head, far_tail, far_anchored = n, n + 1, parent[v] != NONE
+    side, head, tail, rooted = 1, 0, 1, parent[u] != NONE
+    far_head, far_tail, far_rooted = n, n + 1, parent[v] != NONE
     sides[u], sides[v], queue[0], queue[n] = 1, 2, u, v
-    joined = anchored and far_anchored
+    joined = rooted and far_rooted
     while not joined:
-        if not far_anchored:
+        if not far_rooted:
             side, head, tail, far_head, far_tail = 3 - side, far_head, far_tail, head, tail
-            anchored, far_anchored = far_anchored, anchored
+            rooted, far_rooted = far_rooted, rooted
         if head == tail:
             break
         arc = int64(first[queue[head]])
@@ -93,10 +96,10 @@ def _search(graph: Any, u: int, v: int) -> tuple[bool, int]:
             if sides[neighbour] == 0:
                 sides[neighbour], queue[tail] = side, neighbour
                 tail += 1
-                anchored = anchored or parent[neighbour] != NONE
+                rooted = rooted or parent[neighbour] != NONE
             joined = joined or sides[neighbour] != side
             arc = int64(following[arc])
-        joined = joined or (anchored and far_anchored)
+        joined = joined or (rooted and far_rooted)
         head += 1
     for place in range(min(tail, far_tail)):
         sides[queue[place]] = 0
@@ -106,18 +109,18 @@ def _search(graph: Any, u: int, v: int) -> tuple[bool, int]:
 
 
 def update(
-    ends: Any,
-    tally: Any,
-    first: Any,
-    following: Any,
-    parent: Any,
-    sides: Any,
-    queue: Any,
-    waits: Any,
-    coins: Any,
-    us: Any,
-    vs: Any,
-    chances: Any,
+    ends: Integers,
+    tally: Integers,
+    first: Integers,
+    following: Integers,
+    parent: Integers,
+    sides: Integers,
+    queue: Integers,
+    waits: Floats,
+    coins: Floats,
+    us: Integers,
+    vs: Integers,
+    chances: Floats,
 ) -> None:
     """Do the tally's updates. Some are left undone only if the edges or the events run out of room.
 

@@ -5,14 +5,13 @@ second half holds the colours, padded with zeros.
 """
 
 from math import exp
-from typing import Any
 
-from .scalars import int64
+from .scalars import Floats, Integers, int64
 
 _RANGE = 1e100
 
 
-def _rebuild(members: Any, weights: Any, q: int, coupling: float) -> None:
+def _rebuild(members: Integers, weights: Floats, q: int, coupling: float) -> None:
     """Weigh the colours against the largest, so that nothing overflows, and sum both trees."""
     leaves, largest = len(members) // 2, 0
     for leaf in range(leaves, leaves + q):
@@ -24,7 +23,7 @@ def _rebuild(members: Any, weights: Any, q: int, coupling: float) -> None:
         weights[node] = weights[2 * node] + weights[2 * node + 1]
 
 
-def _change(members: Any, weights: Any, node: int, count: int, weight: float) -> None:
+def _change(members: Integers, weights: Floats, node: int, count: int, weight: float) -> None:
     while node > 0:
         members[node] += count
         weights[node] = weight
@@ -32,7 +31,9 @@ def _change(members: Any, weights: Any, node: int, count: int, weight: float) ->
         node >>= 1
 
 
-def update(members: Any, weights: Any, vertices: Any, coins: Any, constants: Any) -> None:
+def update(
+    members: Integers, weights: Floats, vertices: Integers, coins: Floats, constants: Floats
+) -> None:
     """Recolour each listed vertex, numbered colour by colour, with its uniform coin."""
     leaves, q, coupling = len(members) // 2, int64(constants[0]), constants[1]
     factor = exp(coupling)

@@ -7,10 +7,8 @@ steps instead of √n. Opening or closing an edge costs nothing. The length of a
 follows the work observed; it and the anchors affect speed alone.
 """
 
-from typing import Any
-
-from .cells import COUNTDOWN, FLAG, HORIZON, OPEN, STEPS, counted, goes_on, is_meeting, settle
-from .scalars import int64, uint64
+from .cells import COUNTDOWN, FLAG, MEMO, OPEN, STEPS, counted, goes_on, is_meeting, settle
+from .scalars import Integers, int64, uint64
 from .search import (
     BOTH,
     FIRST_ANCHOR,
@@ -19,6 +17,7 @@ from .search import (
     LOWER,
     NO_MORE_ANCHORS,
     UPPER,
+    Arrays,
     flood,
     search,
     unmark,
@@ -30,7 +29,7 @@ _LEAST_EDGES = 256  # the seeds alone cost as much as flooding a graph of this s
 
 
 def _plant(
-    graph: Any, ends: Any, stream: Any, start: int, stop: int, chain: int, bit: int
+    graph: Arrays, ends: Integers, stream: Integers, start: int, stop: int, chain: int, bit: int
 ) -> tuple[int, int]:
     """Flood from the ends of some of the block's edges, with anchor bits from `bit` upwards.
 
@@ -50,7 +49,9 @@ def _plant(
     return bit, hits
 
 
-def _anchor(graph: Any, ends: Any, stream: Any, start: int, stop: int) -> tuple[int, int, int]:
+def _anchor(
+    graph: Arrays, ends: Integers, stream: Integers, start: int, stop: int
+) -> tuple[int, int, int]:
     """Mark a block's anchors. Returns the bits of the lower chain's and of all, and the hits."""
     cells = graph[0]
     for i in range(start, stop):
@@ -75,9 +76,9 @@ def _next_horizon(horizon: int, done: int, work: int, hits: int, edges: int) -> 
 
 
 def _run_certain(
-    graph: Any,
-    ends: Any,
-    stream: Any,
+    graph: Arrays,
+    ends: Integers,
+    stream: Integers,
     i: int,
     end: int,
     countdown: int,
@@ -101,7 +102,14 @@ def _run_certain(
 
 
 def _run(
-    graph: Any, ends: Any, stream: Any, i: int, end: int, tally: Any, anchors: Any, allowance: int
+    graph: Arrays,
+    ends: Integers,
+    stream: Integers,
+    i: int,
+    end: int,
+    tally: Integers,
+    anchors: tuple[int, int],
+    allowance: int,
 ) -> tuple[int, int, int]:
     """Apply updates from i on, until the end, the countdown's end, or the allowance's.
 
@@ -131,21 +139,22 @@ def _run(
 
 
 def replay(
-    cells: Any,
-    tally: Any,
-    marks: Any,
-    queue: Any,
-    ends: Any,
-    first: Any,
-    arcs: Any,
-    stream: Any,
-    limits: Any,
+    cells: Integers,
+    tally: Integers,
+    marks: Integers,
+    queue: Integers,
+    ends: Integers,
+    first: Integers,
+    arcs: Integers,
+    stream: Integers,
+    limits: Integers,
 ) -> None:
     """Replay the stream. The marks are clear before and after."""
     graph = (cells, marks, queue, first, arcs)
     edges = max(len(cells), _LEAST_EDGES)
     start, count, stop = tally[STEPS], limits[0], limits[1]
-    horizon = tally[HORIZON] if 64 * count >= edges else 0  # a short stream cannot repay a flood
+    # A short stream cannot repay a flood.
+    horizon = max(tally[MEMO], 0) if 64 * count >= edges else 0
     while goes_on(tally, start + count, stop):
         i = begin = tally[STEPS] - start
         end, lower_anchors, all_anchors, hits, work = count, 0, 0, 0, 0
@@ -166,4 +175,4 @@ def replay(
             for vertex in range(len(marks) if all_anchors else 0):
                 marks[vertex] = 0
         horizon = _next_horizon(horizon, i - begin, work, hits, edges)
-    tally[HORIZON] = horizon
+    tally[MEMO] = horizon

@@ -1,12 +1,21 @@
 """What scalar kernels use beside Python's operators."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
+# Flat arrays. Their entries are of a machine type, which a type checker would mix up with `int`.
+Integers: TypeAlias = np.ndarray[tuple[int], Any]
+Floats: TypeAlias = np.ndarray[tuple[int], Any]
+Value: TypeAlias = Any  # a number in a kernel, and a JAX array where plain JAX shares the function
+
 # Kernels widen what they load: Numba would otherwise mix signed and unsigned types into floats.
-int64: Any = np.int64
-float64: Any = np.float64
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+float64: Callable[[Any], float] = np.float64
 # An unsigned index skips the check for counting from the end.
-uint32: Any = np.uint32
-uint64: Any = np.uint64
+uint32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
+uint64: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+
+# Each compiler fills this in. A CPU pays for branches that it mispredicts, and a GPU for stores.
+ON_GPU = False

@@ -5,9 +5,12 @@ vertex's mark has a bit for each side of the current search and a bit for each a
 vertices that is known to stay connected.
 """
 
-from typing import Any
+from typing import TypeAlias
 
-from .scalars import int64, uint64
+from .scalars import Integers, int64, uint64
+
+# The arrays `cells`, `marks`, `queue`, `first` and `arcs`.
+Arrays: TypeAlias = tuple[Integers, Integers, Integers, Integers, Integers]
 
 LANE = 4
 UPPER, LOWER = 1, 1 << LANE
@@ -22,12 +25,12 @@ _DISAGREEMENT = (
 _HEAD_START = 96  # arcs for which a side that has reached an anchor waits for the other
 
 
-def _degree(first: Any, vertex: int) -> int:
+def _degree(first: Integers, vertex: int) -> int:
     return int64(first[vertex + 1]) - int64(first[vertex])
 
 
 def _expand(
-    graph: Any, vertex: int, tail: int, mask: int, wanted: int, bit: int
+    graph: Arrays, vertex: int, tail: int, mask: int, wanted: int, bit: int
 ) -> tuple[int, int]:
     """Mark and queue the neighbours across edges whose masked cell is `wanted`, without branching.
 
@@ -51,7 +54,7 @@ def _expand(
     return tail, seen | (differing & 1) << _DISAGREEMENT
 
 
-def unmark(graph: Any, start: int, stop: int, bits: int) -> None:
+def unmark(graph: Arrays, start: int, stop: int, bits: int) -> None:
     """Clear bits in the marks of a stretch of the queue."""
     _, marks, queue, _, _ = graph
     while start < stop:
@@ -59,7 +62,7 @@ def unmark(graph: Any, start: int, stop: int, bits: int) -> None:
         start += 1
 
 
-def flood(graph: Any, seed: int, chain: int, bit: int) -> int:
+def flood(graph: Arrays, seed: int, chain: int, bit: int) -> int:
     """Mark the cluster of the seed in one chain, fragile edges left out, and return its size."""
     _, marks, queue, _, _ = graph
     marks[seed] |= bit
@@ -71,7 +74,7 @@ def flood(graph: Any, seed: int, chain: int, bit: int) -> int:
     return tail
 
 
-def search(graph: Any, u: int, v: int, lower_anchors: int, all_anchors: int) -> tuple[int, int]:
+def search(graph: Arrays, u: int, v: int, lower_anchors: int, all_anchors: int) -> tuple[int, int]:
     """Return the chains in which two vertices are joined, and the number of arcs scanned.
 
     The search runs from both ends, always extending the side that has cost less. It starts in the

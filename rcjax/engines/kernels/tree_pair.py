@@ -6,10 +6,8 @@ joined without it iff both reach the boundary. Both chains are handled at once, 
 the word, and the only unpredictable branch is the rare climb past the parent.
 """
 
-from typing import Any
-
-from .cells import COUNTDOWN, FLAG, STEPS, counted, goes_on, is_meeting, settle
-from .scalars import int64, uint64
+from .cells import COUNTDOWN, FLAG, MEMO, SPARE_CELLS, STEPS, counted, goes_on, is_meeting, settle
+from .scalars import Integers, int64, uint64
 
 ROUTE = 4
 
@@ -23,7 +21,7 @@ def no_routes(lane: int) -> int:
     return (1 << _carry(lane)) - ROUTE
 
 
-def _climb(cells: Any, above: Any, vertex: int, sole: int, fed: int, lane: int) -> int:
+def _climb(cells: Integers, above: Integers, vertex: int, sole: int, fed: int, lane: int) -> int:
     """Return the chains of `sole` in which the vertex, or one further up, has another route."""
     found = 0
     while sole:
@@ -35,7 +33,9 @@ def _climb(cells: Any, above: Any, vertex: int, sole: int, fed: int, lane: int) 
     return found
 
 
-def _spread(cells: Any, above: Any, vertex: int, changed: int, fed: int, lane: int) -> None:
+def _spread(
+    cells: Integers, above: Integers, vertex: int, changed: int, fed: int, lane: int
+) -> None:
     """Pass a route that the chains of `changed` have gained or lost up the tree."""
     while changed:
         rest = int64(cells[vertex]) - (fed & changed) * ROUTE
@@ -45,7 +45,14 @@ def _spread(cells: Any, above: Any, vertex: int, changed: int, fed: int, lane: i
 
 
 def _run(
-    cells: Any, above: Any, stream: Any, i: int, end: int, countdown: int, meeting: bool, lane: int
+    cells: Integers,
+    above: Integers,
+    stream: Integers,
+    i: int,
+    end: int,
+    countdown: int,
+    meeting: bool,
+    lane: int,
 ) -> tuple[int, int]:
     """Apply the updates from i on, until the end or until the countdown runs out."""
     both, carry = 1 | 1 << lane, _carry(lane)
@@ -82,7 +89,30 @@ def _run(
     return i, countdown
 
 
-def _replay(cells: Any, tally: Any, above: Any, stream: Any, limits: Any, lane: int) -> None:
+def _recount(cells: Integers, above: Integers, wired: Integers, lane: int) -> None:
+    """Count the routes afresh, by passing one up from each wired vertex."""
+    both = 1 | 1 << lane
+    for cell in range(len(cells)):
+        cells[cell] = int64(cells[cell]) & both * (1 | FLAG) | both * no_routes(lane)
+    for cell in range(len(cells) - SPARE_CELLS, len(cells)):
+        cells[cell] = both * no_routes(lane)
+    for cell in range(len(cells)):
+        if wired[cell]:
+            _spread(cells, above, cell, both, 0, lane)
+
+
+def _replay(
+    cells: Integers,
+    tally: Integers,
+    above: Integers,
+    wired: Integers,
+    stream: Integers,
+    limits: Integers,
+    lane: int,
+) -> None:
+    if tally[MEMO] != limits[2]:  # the routes are those of another tree or boundary, or unknown
+        _recount(cells, above, wired, lane)
+        tally[MEMO] = limits[2]
     start, count = tally[STEPS], limits[0]
     while goes_on(tally, start + count, limits[1]):
         i, countdown = tally[STEPS] - start, tally[COUNTDOWN]
@@ -93,11 +123,25 @@ def _replay(cells: Any, tally: Any, above: Any, stream: Any, limits: Any, lane: 
         settle(cells, tally, start + i, countdown, lane)
 
 
-def replay_narrow(cells: Any, tally: Any, above: Any, stream: Any, limits: Any) -> None:
+def replay_narrow(
+    cells: Integers,
+    tally: Integers,
+    above: Integers,
+    wired: Integers,
+    stream: Integers,
+    limits: Integers,
+) -> None:
     """Replay on cells of 16 bits."""
-    _replay(cells, tally, above, stream, limits, 8)
+    _replay(cells, tally, above, wired, stream, limits, 8)
 
 
-def replay_wide(cells: Any, tally: Any, above: Any, stream: Any, limits: Any) -> None:
+def replay_wide(
+    cells: Integers,
+    tally: Integers,
+    above: Integers,
+    wired: Integers,
+    stream: Integers,
+    limits: Integers,
+) -> None:
     """Replay on cells of 64 bits, which can count any number of children."""
-    _replay(cells, tally, above, stream, limits, 32)
+    _replay(cells, tally, above, wired, stream, limits, 32)

@@ -10,7 +10,7 @@ import xarray as xr
 
 from ... import _checks, _random
 from ..._pytree import pytree
-from ..job import Cost, Draw, Report, Run
+from ..job import Cost, Draw, Job, Report, Run
 
 
 class Chain(Protocol):
@@ -32,7 +32,7 @@ class _State(NamedTuple):
 
 
 @pytree
-class _Job:
+class _Job(Job):
     chain: Chain
     num_starts: np.int64
     burn_in: np.int64

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from ... import _checks, _random
 from ..._pytree import pytree, static
 from ...mean_field.phases import Target
-from ..job import Report
+from ..job import Job, Report
 
 
 def step_budget(max_steps: int | None, n: int) -> int:
@@ -25,7 +25,7 @@ class _State(NamedTuple):
 
 
 @pytree
-class Passage:
+class Passage(Job):
     """Steps a chain until it reaches the target or, with no target, a pair until it has met."""
 
     dynamics: Any

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ... import _checks
-from ...engines.choice import WIDE_VECTORS
+from ...engines.engine import WIDE_VECTORS
 
 Reals: TypeAlias = Any  # a number or an array from the caller; a float64 array inside the function
 P = ParamSpec("P")

@@ -1,0 +1,108 @@
+"""Turns one scalar kernel into the source that each compiler is given."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import types
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+Kernel: TypeAlias = Callable[..., None]
+Function: TypeAlias = Callable[..., Any]
+
+
+class Signature(NamedTuple):
+    """A kernel, and the types of its arrays: the state, the scratch, and then the inputs."""
+
+    kernel: Kernel
+    state: tuple[np.dtype, ...]
+    scratch: tuple[np.dtype, ...]
+    inputs: tuple[np.dtype, ...]
+
+    @property
+    def dtypes(self) -> tuple[np.dtype, ...]:
+        """The types in the order of the kernel's parameters."""
+        return (*self.state, *self.scratch, *self.inputs)
+
+    def invocation(self, array: str, own_scratch: str) -> str:
+        """Return the source text that calls the kernel for the replica `i`.
+
+        It finds table k by the names `start{k}` and `width{k}`, and the replicas' rows in `rows`.
+
+        Args:
+            array: the text of a flat array, with the fields `address`, `length` and `dtype`.
+            own_scratch: the text of the row of scratch to use.
+        """
+        written, columns = len(self.state), len(self.state + self.inputs)
+        rows = [f"rows[i * {columns} + {k}]" for k in range(columns)]
+        rows[written:written] = [own_scratch] * len(self.scratch)
+        arrays = (
+            array.format(
+                address=f"start{k} + {row} * width{k} * {dtype.itemsize}",
+                length=f"width{k}",
+                dtype=dtype,
+            )
+            for k, (row, dtype) in enumerate(zip(rows, self.dtypes, strict=True))
+        )
+        return f"kernel({', '.join(arrays)})"
+
+
+def entry(
+    text: str, kernel: Kernel, jit: Callable[[Function], Function], names: Mapping[str, object]
+) -> Function:
+    """Return the function `entry` that the text defines, with `kernel` and the names in scope.
+
+    Neither compiler can spread a tuple of arrays over a call, so an entry is written as text. The
+    kernel and all that it calls are copied and given to `jit`, so that one source serves both.
+    """
+    sources = [text, f"{names.get('ON_GPU')}"]
+
+    @functools.cache
+    def rebind(function: types.FunctionType) -> Function:
+        scope = function.__globals__ | {"ON_GPU": names["ON_GPU"]}
+        sources.append(inspect.getsource(function))
+        for name in function.__code__.co_names:
+            if inspect.isfunction(scope.get(name)):
+                scope[name] = rebind(scope[name])
+            elif isinstance(scope.get(name), int | float):
+                sources.append(f"{name}={scope[name]}")
+        return jit(types.FunctionType(function.__code__, scope))
+
+    scope: dict[str, Any] = {"__name__": kernel.__module__, "kernel": rebind(kernel), **names}
+    # The compilers want a source file, so the entry borrows the kernel's place in its own.
+    text = "\n" * (kernel.__code__.co_firstlineno - 1) + text.lstrip()
+    exec(compile(text, inspect.getfile(kernel), "exec"), scope)
+    # The disk caches go by name and watch one file only, so the name carries all the code.
+    digest = hashlib.sha256("".join(sources).encode()).hexdigest()[:16]
+    scope["entry"].__qualname__ = f"{kernel.__name__}_{digest}"
+    return scope["entry"]
+
+
+def keep_on_disk(dispatcher: Any) -> None:
+    """Give a compiler's function a disk cache, whose failure costs only a compilation."""
+    with contextlib.suppress(RuntimeError):  # neither the install nor the user's cache is writable
+        dispatcher.enable_caching()
+        dispatcher._cache = _Forgiving(dispatcher._cache)
+
+
+class _Forgiving:
+    def __init__(self, cache: Any) -> None:
+        self.cache = cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.cache, name)
+
+    def load_overload(self, *arguments: object) -> object:
+        try:
+            return self.cache.load_overload(*arguments)
+        except Exception:  # a damaged pickle can raise anything
+            with contextlib.suppress(OSError):
+                self.cache.flush()
+            return None
+
+    def save_overload(self, *arguments: object) -> None:
+        with contextlib.suppress(Exception):
+            self.cache.save_overload(*arguments)
