@@ -1,12 +1,14 @@
-"""Runs any job to its end: resuming, progress, checkpoints, interrupts and the result."""
+"""Runs any job to its end: progress, checkpoints, interrupts and the result."""
 
 import contextlib
 import dataclasses
+import functools
 import os
 import signal
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,8 +16,7 @@ import xarray as xr
 from tqdm import tqdm
 
 from .. import __version__, _checks, _random
-from . import hosts, interrupts, sizing, store
-from .batch import supplied
+from . import hosts, inputs, interrupts, programs, resuming, sizing, store
 from .job import Run
 from .ledger import Ledger
 from .worker import Worker
@@ -23,6 +24,7 @@ from .worker import Worker
 Out = str | os.PathLike[str] | None
 
 CHECKPOINT_SECONDS = 20.0
+_WORK_PER_SAVE = 10  # the least time between two checkpoints, over the time that one takes
 _MEETING_SECONDS = 0.4  # between the processes' exchanges of news
 _BAR = "{l_bar}{bar}| {n:,.0f}/{total:,} {unit} [{elapsed}<{remaining}]"
 
@@ -45,32 +47,13 @@ def run(
         batch: how many replicas this process runs at once. It never changes the result.
     """
     check_concrete(spec.kind, key, spec.job)
-    _checks.wide_numbers()
+    batch = None if batch is None else _checks.integer("batch", batch, 1)
     key = _random.as_key(key)
-    identity = _identity(spec, key)
-    with contextlib.ExitStack() as stack:
-        path = saved = None
-        if out is not None:
-            path = hosts.on_first(lambda: stack.enter_context(store.claim(out)))
-            saved = hosts.on_first(lambda: _saved_run(path, spec, identity))
-        shapes = sizing.shapes_of(spec, key, supplied(spec, key, 0))
-        sizing.check_result_fits(spec, shapes, path is not None)
-        ledger = Ledger.empty(spec, shapes)
-        if saved is not None:
-            result, checkpoint = saved
-            if not result.attrs["partial"] and _extent(result, spec) == _wanted(spec):
-                return spec.present(result)
-            ledger.restore(result, checkpoint, shapes)
-        if jax.process_index() > 0:
-            ledger.sums = jax.tree.map(np.zeros_like, ledger.sums)
-        worker = Worker(spec, key, shapes, ledger, batch, path is not None)
-        versions = {"rcjax_version": __version__, "jax_version": jax.__version__}
-        attributes = identity | {"budget": spec.budget, **spec.notes, **versions}
-        attributes["numpy_version"] = np.__version__
-        return _supervise(worker, attributes, path, progress and jax.process_index() == 0)
+    with programs.settings():
+        return spec.present(_dataset(key, spec, out, progress, batch))
 
 
-def check_concrete(kind: str, *values: Any) -> None:
+def check_concrete(kind: str, *values: object) -> None:
     """Refuse to run an ensemble on traced values."""
     if _checks.is_traced(*values):
         raise TypeError(
@@ -79,7 +62,30 @@ def check_concrete(kind: str, *values: Any) -> None:
         )
 
 
-def _identity(spec: Run, key: jax.Array) -> dict[str, Any]:
+def _dataset(
+    key: jax.Array, spec: Run, out: Out = None, progress: bool = False, batch: int | None = None
+) -> xr.Dataset:
+    identity = _identity(spec, key)
+    with contextlib.ExitStack() as stack:
+        path = (
+            None if out is None else hosts.on_first(lambda: stack.enter_context(store.claim(out)))
+        )
+        shapes = programs.one_step.eval_shape(spec.job, key, inputs.of_replica(spec, key, 0)[0])
+        sizing.check_result_fits(spec, shapes, path is not None)
+        ledger = Ledger.empty(spec, shapes)
+        if path is not None:
+            rehearse = functools.partial(_dataset, key, batch=batch)
+            complete = resuming.resume(path, spec, key, identity, shapes, ledger, rehearse)
+            if complete is not None:
+                return complete
+        versions = {"rcjax": __version__, "jax": jax.__version__, "numpy": np.__version__}
+        attributes = identity | {"budget": spec.budget, **spec.notes}
+        attributes |= {f"{package}_version": version for package, version in versions.items()}
+        worker = Worker(spec, key, shapes, ledger, batch, path is not None)
+        return _Supervisor(worker, attributes, path).finish(progress and hosts.is_first())
+
+
+def _identity(spec: Run, key: jax.Array) -> dict[str, object]:
     """Return the attributes that a saved run must share with this one."""
     if (generator := str(jax.random.key_impl(key))) != "threefry2x32":
         # Under vmap, rbg draws from the first key alone, so replicas would depend on their batch.
@@ -92,91 +98,110 @@ def _identity(spec: Run, key: jax.Array) -> dict[str, Any]:
     identity = {"kind": spec.kind, **({"seed": seed} if seed < 2**63 else {})}
     identity |= {"key": words, **spec.parameters}
     if jax.process_count() > 1:
-        digests = hosts.gather(store.digest(*identity.values(), *_wanted(spec)))
+        digests = hosts.exchange(store.digest(*identity.values(), spec.replicas, spec.budget))
         if len(set(digests)) > 1:
             raise ValueError("every process must be given the same key and parameters")
     return identity
 
 
-def _wanted(spec: Run) -> tuple[int, int]:
-    return spec.replicas, spec.budget
+class _News(NamedTuple):
+    """What a process tells the others."""
+
+    working: bool
+    signal: int  # or 0
+    due: bool  # for a checkpoint
+    left: float  # replicas
 
 
-def _extent(result: xr.Dataset, spec: Run) -> tuple[int, int]:
-    return result.sizes[spec.replica_dim], int(result.attrs["budget"])
+class _Supervisor:
+    """Keeps one process's worker going, in step with the other processes and with the file."""
 
+    def __init__(self, worker: Worker, attributes: Mapping[str, object], path: Path | None) -> None:
+        self.worker, self.attributes, self.path = worker, attributes, path
+        self.spec, self.ledger, self.shapes = worker.run, worker.ledger, worker.shapes
+        self.saved_at = time.monotonic()
+        self.save_seconds: float | None = None
 
-def _saved_run(path: Path, spec: Run, identity: dict[str, Any]) -> Any:
-    if not path.exists():
-        return None
-    result, checkpoint = store.read(path)
-    store.check_same_run(path, result.attrs, identity)
-    replicas, budget = _extent(result, spec)
-    if replicas > spec.replicas or budget > spec.budget:
-        raise ValueError(
-            f"{path} holds a larger run, of {replicas:,} {spec.replica_dim}s and up to {budget:,} "
-            "steps each: ask for at least as much, or choose another path"
-        )
-    return result, checkpoint
+    def finish(self, progress: bool) -> xr.Dataset:
+        """Return the whole result, or save what there is and raise."""
+        with interrupts.deferred(self.path is not None) as signals, self.worker:
+            try:
+                stop = self._work(signals, progress)
+                result = hosts.broadcast(self._snapshot())
+            except (Exception, KeyboardInterrupt) as error:
+                self._rescue(error)
+                raise
+            stop = stop or max(signals, default=0)
+        if not stop:
+            return result
 
+        interrupts.remember(self.spec.present(store.mask(result)))
+        if stop == signal.SIGTERM:
+            raise SystemExit(128 + signal.SIGTERM)
+        done = (result.finished | (result.elapsed >= self.spec.budget)).values.sum()
+        count = f"{done:,} of {self.spec.replicas:,} {self.spec.replica_dim}s"
+        where = "rc.last_partial() has the rest"
+        where = where if self.path is None else f"the same call resumes from {self.path}"
+        message = f"stopped with {count} done; {where}"
+        raise interrupts.Interrupted(message, interrupts.last_partial())
 
-def _supervise(
-    worker: Worker, attributes: dict[str, Any], path: Path | None, progress: bool
-) -> Any:
-    spec, ledger, processes = worker.run, worker.ledger, jax.process_count()
-
-    def snapshot() -> xr.Dataset:
-        """Gather the whole run, and save it if it has a path."""
-        worker.pause()
-        running = worker.states() if path is not None else {}
-        whole = dataclasses.replace(ledger, parked=ledger.parked | running)
-        if processes > 1:
-            whole = whole.merged(hosts.gather(whole.share(jax.process_index(), processes)))
-        result = whole.result(spec, worker.shapes, attributes)
-        if path is not None:
-            hosts.on_first(lambda: store.write(path, result, whole.checkpoint(worker.shapes)))
-        return result
-
-    bar = tqdm(
-        total=spec.replicas,
-        unit=f"{spec.replica_dim}s",
-        bar_format=_BAR,
-        disable=not progress,
-        leave=False,
-    )
-    with bar, interrupts.deferred(path is not None) as signals, worker:
-        try:
-            saved_at = time.monotonic()
+    def _work(self, signals: list[int], progress: bool) -> int:
+        """Go on until all processes are done or one has had a signal, and return its number."""
+        worker, replicas, unit = self.worker, self.spec.replicas, f"{self.spec.replica_dim}s"
+        bar = tqdm(total=replicas, unit=unit, bar_format=_BAR, leave=False) if progress else None
+        with contextlib.nullcontext() if bar is None else bar:
             while True:
-                meeting = time.monotonic() + _MEETING_SECONDS * (processes > 1)
+                meeting = time.monotonic() + _MEETING_SECONDS * (jax.process_count() > 1)
                 while worker.working:
                     worker.advance()
                     if signals or time.monotonic() >= meeting:
                         break
-                due = path is not None and time.monotonic() - saved_at > CHECKPOINT_SECONDS
-                news = np.array(
-                    hosts.gather((worker.working, max(signals, default=0), due, worker.left))
-                )
-                working, stop, due = news[:, :3].max(axis=0)
-                bar.update(spec.replicas - news[:, 3].sum() - bar.n)
-                if stop or not working:
-                    break
-                if due:
-                    snapshot()
-                    saved_at = time.monotonic()  # or a slow disk would leave no time for the work
-            result = snapshot()
-        except (Exception, KeyboardInterrupt):
-            with contextlib.suppress(Exception):  # the first error is the one to report
-                interrupts.remember(spec.present(ledger.result(spec, worker.shapes, attributes)))
-            raise
-        stop = stop or max(signals, default=0)
-    if not stop:
-        return spec.present(result)
+                own = _News(worker.working, max(signals, default=0), self._due(), worker.left)
+                news = hosts.exchange(own)
+                if bar is not None:
+                    bar.update(replicas - sum(each.left for each in news) - bar.n)
+                stop = max(each.signal for each in news)
+                if stop or not any(each.working for each in news):
+                    return stop
+                if news[hosts.FIRST].due:
+                    self._snapshot()
 
-    interrupts.remember(spec.present(result))
-    where = f"the same call resumes from {path}" if path else "rc.last_partial() has the rest"
-    done = (result.finished | (result.elapsed >= spec.budget)).values.sum()
-    message = f"stopped with {done:,} of {spec.replicas:,} {spec.replica_dim}s done; {where}"
-    if stop == signal.SIGTERM:
-        raise SystemExit(128 + signal.SIGTERM)
-    raise interrupts.Interrupted(message, interrupts.last_partial())
+    def _due(self) -> bool:
+        waited = time.monotonic() - self.saved_at
+        if self.path is None or waited < CHECKPOINT_SECONDS:
+            return False
+        if self.save_seconds is not None:
+            return waited > _WORK_PER_SAVE * self.save_seconds
+        size = self.worker.checkpoint_bytes * jax.process_count() + programs.nbytes(
+            self.ledger.rows
+        )
+        return waited > _WORK_PER_SAVE * size / sizing.SAVED_BYTES_PER_SECOND
+
+    def _snapshot(self) -> xr.Dataset:
+        """Save the run if it has a path. The result returned is whole on the first process."""
+        self.worker.pause()
+        started, processes = time.monotonic(), jax.process_count()
+        running = {} if self.path is None else self.worker.states()
+        whole = dataclasses.replace(self.ledger, parked=self.ledger.parked | running)
+        for rank, share in enumerate(hosts.gather(whole.share(jax.process_index(), processes))):
+            if rank != hosts.FIRST:
+                whole.take_rows(share, rank, processes)
+                whole.sums = {name: whole.sums[name] + share.sums[name] for name in whole.sums}
+                whole.parked |= share.parked
+        result = whole.result(self.spec, self.shapes, self.attributes)
+        if (path := self.path) is not None:
+            hosts.on_first(
+                lambda: store.write(path, result, whole.checkpoint(self.spec, self.shapes))
+            )
+        self.saved_at = time.monotonic()
+        self.save_seconds = self.saved_at - started
+        return result
+
+    def _rescue(self, error: BaseException) -> None:
+        """Keep what a failed or abandoned run has found. The first error is the one to report."""
+        if isinstance(error, Exception) and jax.process_count() == 1 and self.ledger.elapsed.any():
+            with contextlib.suppress(Exception):
+                self._snapshot()
+        with contextlib.suppress(Exception):
+            result = self.ledger.result(self.spec, self.shapes, self.attributes)
+            interrupts.remember(self.spec.present(store.mask(result)))

@@ -1,13 +1,14 @@
 """Ctrl-C and SIGTERM: stop between rounds, and keep the work reachable."""
 
 import contextlib
+import math
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from typing import Any
 
-_PATIENCE_SECONDS = 5.0
+_PATIENCE_SECONDS = 1.0  # a launcher may pass one Ctrl-C on twice
 _partial: list[Any] = [None]
 
 
@@ -30,18 +31,30 @@ def remember(partial: Any) -> None:
 
 
 @contextlib.contextmanager
-def deferred(terminate_too: bool) -> Iterator[list[int]]:
+def postponed() -> Iterator[None]:
+    """Hold Ctrl-C back until the end. HDF5 would swallow it, or be left holding its lock."""
+    received: list[int] = []
+    try:
+        with deferred(terminate_too=False, patience=math.inf) as received:
+            yield
+    finally:
+        if received:
+            signal.raise_signal(signal.SIGINT)
+
+
+@contextlib.contextmanager
+def deferred(terminate_too: bool, patience: float | None = None) -> Iterator[list[int]]:
     """Collect signals in a list instead of raising, which inside a round would lose its state.
 
-    A Ctrl-C long after the first signal does raise, so that a run which hangs can be left.
+    A later Ctrl-C does raise, so that a run which hangs can be left.
     """
     received: list[int] = []
     times: list[float] = []
 
-    def collect(number: int, _: Any) -> None:
+    def collect(number: int, _: object) -> None:
         received.append(number)
         times.append(time.monotonic())
-        if number == signal.SIGINT and times[-1] - times[0] > _PATIENCE_SECONDS:
+        if number == signal.SIGINT and times[-1] - times[0] > (patience or _PATIENCE_SECONDS):
             raise KeyboardInterrupt
 
     previous = {}

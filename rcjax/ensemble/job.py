@@ -3,9 +3,12 @@
 import abc
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
+import xarray as xr
+
+Tree: TypeAlias = Any  # a pytree of arrays
 
 
 class Report(NamedTuple):
@@ -31,25 +34,25 @@ class Job(abc.ABC):
     """
 
     @abc.abstractmethod
-    def start(self, key: jax.Array, given: Any) -> Any:
+    def start(self, key: jax.Array, given: Tree) -> Tree:
         """Return the first state: a pytree of plain arrays.
 
         `given` is what `Run.supply` made for the replica, or else the replica's index.
         """
 
     @abc.abstractmethod
-    def step(self, key: jax.Array, state: Any, until: jax.Array) -> tuple[Any, Draw | None]:
+    def step(self, key: jax.Array, state: Tree, until: jax.Array) -> tuple[Tree, Draw | None]:
         """Advance a little, never past the time `until`. A finished replica's report is final."""
 
     @abc.abstractmethod
-    def report(self, state: Any) -> Report:
+    def report(self, state: Tree) -> Report:
         """Say where the replica stands. This runs often, so it must be cheap."""
 
-    def essentials(self, state: Any) -> Any:
+    def essentials(self, state: Tree) -> Tree:
         """Return what a checkpoint must keep: configurations and clocks. A bool takes one bit."""
         return state
 
-    def rebuild(self, first: Any, essentials: Any) -> Any:
+    def rebuild(self, first: Tree, essentials: Tree) -> Tree:
         """Undo `essentials`, given the state that `start` returns for the same replica."""
         return essentials
 
@@ -86,6 +89,7 @@ class Run:
         notes: attributes that do not affect the result, such as the engine.
         supply: makes a replica's own input on the host, from a key, for `Job.start`. A saved run is
             accepted only if each replica that it holds is given the same input again.
+        prepare: turns that input into the form that `Job.start` takes, which may vary by version.
         opaque: whether the job calls a function that no parameter identifies. A saved run is then
             accepted only if its beginning can be repeated.
         portable: whether every kind of device gives the same bits, so that replicas may move.
@@ -96,14 +100,15 @@ class Run:
     cost: Cost
     replicas: int
     budget: int
-    parameters: Mapping[str, Any]
-    present: Callable[[Any], Any] = lambda dataset: dataset
+    parameters: Mapping[str, object]
+    present: Callable[[xr.Dataset], object] = lambda dataset: dataset
     replica_dim: str = "chain"
     draws: int = 0
     dims: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
-    coords: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    coords: Mapping[str, object] = dataclasses.field(default_factory=dict)
     summed: tuple[str, ...] = ()
-    notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    supply: Callable[[jax.Array], Any] | None = None
+    notes: Mapping[str, object] = dataclasses.field(default_factory=dict)
+    supply: Callable[[jax.Array], Tree] | None = None
+    prepare: Callable[[Tree], Tree] = lambda made: made
     opaque: bool = False
     portable: bool = True

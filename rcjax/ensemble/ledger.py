@@ -1,15 +1,27 @@
 """All that a run has learnt so far, kept on the host, and its form as Datasets."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import jax
 import numpy as np
 import xarray as xr
 
 from .. import __version__
-from .job import Draw, Report, Run
-from .sizing import Shapes
+from .._checks import Array
+from . import store
+from .job import Run
+from .programs import Outcome, Shapes
+
+_DEVICE_SEPARATOR = " and "
+
+
+class Parked(NamedTuple):
+    """A replica that is not in a slot, but can go on."""
+
+    elapsed: int
+    essentials: np.ndarray  # bytes
 
 
 @dataclasses.dataclass
@@ -22,9 +34,11 @@ class Ledger:
     finished: np.ndarray
     elapsed: np.ndarray
     counted: np.ndarray  # whether the sums include the replica
+    inputs: np.ndarray  # a digest of the replica's own input, if it has one and has begun
     rows: dict[str, np.ndarray]
     sums: dict[str, np.ndarray]
-    parked: dict[int, Any]
+    parked: dict[int, Parked]
+    devices: set[str]
 
     @staticmethod
     def empty(run: Run, shapes: Shapes) -> "Ledger":
@@ -36,68 +50,72 @@ class Ledger:
             if name not in run.summed
         }
         for name, row in shapes.draw.values.items() if shapes.draw else ():
-            rows[name] = np.zeros((count, run.draws, *row.shape), row.dtype)
+            rows[name] = np.empty((count, run.draws, *row.shape), row.dtype)
+            store.as_numbers(rows[name]).fill(store.missing(row.dtype))
         sums = {name: np.zeros(values[name].shape, np.int64) for name in run.summed}
-        flags = np.zeros(count, bool)
-        return Ledger(flags, np.zeros(count, np.int64), flags.copy(), rows, sums, {})
+        flags, numbers = np.zeros(count, bool), np.zeros(count, np.int64)
+        return Ledger(flags, numbers, flags.copy(), numbers.copy(), rows, sums, {}, set())
 
     def unsettled(self, budget: int) -> np.ndarray:
         """Tell which replicas have more to do."""
         return ~self.finished & ((self.elapsed < budget) | ~self.counted)
 
-    def record(self, replicas: np.ndarray, report: Report, drawn: Draw | None, budget: int) -> Any:
-        """Enter one round, and return the mask of slots whose replica has no more to do."""
-        settled = (replicas >= 0) & (report.finished | (report.elapsed >= budget))
+    def record(self, replicas: np.ndarray, outcome: Outcome, budget: int) -> np.ndarray:
+        """Enter one round, and return the slots whose replica has no more to do."""
+        report, drawn, sums, _ = outcome
+        busy = replicas >= 0
+        settled = busy & (report.finished | (report.elapsed >= budget))
         # A replica that had to start again says nothing new until it has caught up.
-        slots = np.flatnonzero(
-            settled | (replicas >= 0) & (report.elapsed >= self.elapsed[replicas])
-        )
+        slots = np.flatnonzero(settled | busy & (report.elapsed >= self.elapsed[replicas]))
         self.finished[replicas[slots]] = report.finished[slots]
         self.elapsed[replicas[slots]] = report.elapsed[slots]
-        uncounted = settled & ~self.counted[replicas]
-        self.counted[replicas[uncounted]] = True
-        for name, values in report.values.items():
-            if name in self.sums:
-                self.sums[name] += values[uncounted].sum(axis=0)
-            else:
-                self.rows[name][replicas[slots]] = values[slots]
+        self.record_arrays(replicas[slots], {k: row[slots] for k, row in report.values.items()})
+        self.counted[replicas[settled]] = True
+        for name, total in sums.items():
+            self.sums[name] += total
         if drawn is not None:
-            slot, step = np.nonzero((replicas[:, None] >= 0) & (drawn.number >= 0))
+            slot, step = np.nonzero(busy[:, None] & (drawn.number >= 0))
+            places = replicas[slot], drawn.number[slot, step]
             for name, values in drawn.values.items():
-                self.rows[name][replicas[slot], drawn.number[slot, step]] = values[slot, step]
-        return settled
+                self.rows[name][places] = values[slot, step]
+        return np.flatnonzero(settled)
+
+    def record_arrays(self, replicas: np.ndarray, values: Mapping[str, Array]) -> None:
+        """Enter these replicas' rows of some reported values."""
+        for name in values.keys() & self.rows.keys():
+            self.rows[name][replicas] = values[name]
+
+    def _by_replica(self) -> list[np.ndarray]:
+        rows = [self.rows[name] for name in sorted(self.rows)]
+        return [self.finished, self.elapsed, self.counted, self.inputs, *rows]
 
     def share(self, rank: int, processes: int) -> "Ledger":
-        """Return views of the rows that one process owns."""
-        finished, elapsed, counted, rows = jax.tree.map(
-            lambda rows: rows[rank::processes],
-            (self.finished, self.elapsed, self.counted, self.rows),
-        )
+        """Return views of the rows that one process owns, and its parked states."""
+        own = slice(rank, None, processes)
+        rows = {name: rows[own] for name, rows in self.rows.items()}
         parked = {index: state for index, state in self.parked.items() if index % processes == rank}
-        return Ledger(finished, elapsed, counted, rows, self.sums, parked)
+        books = self.finished[own], self.elapsed[own], self.counted[own], self.inputs[own]
+        return Ledger(*books, rows, self.sums, parked, self.devices)
 
-    def merged(self, shares: list["Ledger"]) -> "Ledger":
-        """Take in every process's rows, and return the ledger of the whole run."""
-        for rank, share in enumerate(shares):
-            own = self.share(rank, len(shares))
-            own.finished[:], own.elapsed[:], own.counted[:] = (
-                share.finished,
-                share.elapsed,
-                share.counted,
-            )
-            for name, rows in share.rows.items():
-                own.rows[name][:] = rows
-        sums = {name: np.sum([share.sums[name] for share in shares], 0) for name in self.sums}
-        parked = {index: state for share in shares for index, state in share.parked.items()}
-        return dataclasses.replace(self, sums=sums, parked=parked)
+    def take_rows(self, share: "Ledger", rank: int, processes: int) -> None:
+        """Overwrite the rows that one process owns."""
+        self.rows = {name: self.rows[name] for name in share.rows}
+        for own, given in zip(self._by_replica(), share._by_replica(), strict=True):
+            own[rank::processes] = given
+        self.devices |= share.devices
 
-    def result(self, run: Run, shapes: Shapes, attributes: dict[str, Any]) -> xr.Dataset:
-        """Return the labelled result."""
+    def result(self, run: Run, shapes: Shapes, attributes: Mapping[str, object]) -> xr.Dataset:
+        """Return the labelled result. In a partial one, draws not reached hold a fill value."""
         drawn = shapes.draw.values if shapes.draw else {}
-        variables = {name: (run.dims.get(name, ()), total) for name, total in self.sums.items()}
+        partial = bool(self.unsettled(run.budget).any())
+        variables = {
+            name: xr.Variable(run.dims.get(name, ()), total) for name, total in self.sums.items()
+        }
         for name, rows in self.rows.items():
             leading = (run.replica_dim, "draw") if name in drawn else (run.replica_dim,)
-            variables[name] = ((*leading, *run.dims.get(name, ())), rows)
+            variables[name] = xr.Variable((*leading, *run.dims.get(name, ())), rows)
+            if partial and name in drawn:
+                variables[name] = store.with_fill_value(variables[name])
         coords = {
             run.replica_dim: np.arange(run.replicas),
             **({"draw": np.arange(run.draws)} if drawn else {}),
@@ -105,40 +123,48 @@ class Ledger:
             "elapsed": (run.replica_dim, self.elapsed),
             **run.coords,
         }
-        partial = int(self.unsettled(run.budget).any())
-        return xr.Dataset(variables, coords, attributes | {"partial": partial})
+        device = _DEVICE_SEPARATOR.join(sorted(self.devices))
+        return xr.Dataset(
+            variables, coords, {**attributes, "device": device, "partial": int(partial)}
+        )
 
-    def checkpoint(self, shapes: Shapes) -> xr.Dataset:
+    def checkpoint(self, run: Run, shapes: Shapes) -> xr.Dataset:
         """Return what resuming needs beside the result."""
-        variables: dict[str, Any] = {"counted": ("replica", self.counted)}
+        variables: dict[str, tuple[object, np.ndarray]] = {"counted": ("replica", self.counted)}
+        if run.supply:
+            variables["input_digest"] = ("replica", self.inputs)
         if self.parked:
             times, states = zip(*self.parked.values(), strict=True)
             variables["parked_replica"] = ("parked", np.array(list(self.parked)))
             variables["parked_elapsed"] = ("parked", np.array(times))
-            for k, rows in enumerate(zip(*states, strict=True)):
-                flat = np.stack(rows).reshape(len(rows), -1)
-                variables[f"state_{k}"] = (("parked", f"entry_{k}"), flat)
-        return xr.Dataset(variables, attrs={"layout": _layout(shapes)})
+            variables["parked_state"] = (("parked", "byte"), np.stack(states))
+        return xr.Dataset(variables, attrs={"layout": _layout(run, shapes)})
 
-    def restore(self, result: xr.Dataset, checkpoint: xr.Dataset, shapes: Shapes) -> None:
+    def restore(self, result: xr.Dataset, checkpoint: xr.Dataset, run: Run, shapes: Shapes) -> None:
         """Take in a saved run with no more replicas, draws or budget than this one."""
         count = checkpoint.sizes["replica"]
         self.finished[:count], self.elapsed[:count] = result.finished.values, result.elapsed.values
         self.counted[:count] = checkpoint.counted.values
+        self.inputs[:count] = checkpoint.get("input_digest", 0)
+        self.devices = set(result.attrs.get("device", "").split(_DEVICE_SEPARATOR)) - {""}
+        if not self.unsettled(run.budget)[:count].all():
+            # An earlier version reported less, and not all replicas will run again to make up.
+            self.rows = {name: rows for name, rows in self.rows.items() if name in result.variables}
         for name, array in (self.rows | self.sums).items():
-            array[tuple(slice(size) for size in result[name].shape)] = result[name].values
-        if "parked" in checkpoint.dims and checkpoint.attrs["layout"] == _layout(shapes):
-            leaves = [
-                checkpoint[f"state_{k}"].values.reshape(checkpoint.sizes["parked"], *leaf.shape)
-                for k, leaf in enumerate(jax.tree.leaves(shapes.state))
-            ]
-            saved = zip(
-                checkpoint.parked_replica.values, checkpoint.parked_elapsed.values, strict=True
+            if name in result.variables:
+                saved = store.as_numbers(result[name].values)
+                store.as_numbers(array)[tuple(map(slice, saved.shape))] = saved
+        if "parked" in checkpoint.dims and checkpoint.attrs["layout"] == _layout(run, shapes):
+            times, states = (
+                checkpoint.parked_elapsed.values.tolist(),
+                checkpoint.parked_state.values,
             )
-            for row, (replica, time) in enumerate(saved):
-                self.parked[int(replica)] = (time, [leaf[row] for leaf in leaves])
+            replicas = checkpoint.parked_replica.values.tolist()
+            self.parked = dict(zip(replicas, map(Parked, times, states), strict=True))
 
 
-def _layout(shapes: Shapes) -> str:
-    leaves = [f"{leaf.dtype}{list(leaf.shape)}" for leaf in jax.tree.leaves(shapes.state)]
-    return " ".join([__version__, *leaves])
+def _layout(run: Run, shapes: Shapes) -> str:
+    """Describe the parked states, so that only those which mean the same are taken up."""
+    essentials = jax.eval_shape(type(run.job).essentials, run.job, shapes.state)
+    leaves = [f"{leaf.dtype}{list(leaf.shape)}" for leaf in jax.tree.leaves(essentials)]
+    return " ".join([__version__, "bytes of", *leaves])

@@ -1,107 +1,151 @@
 """How many replicas run at once, and whether a run fits in memory at all."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import psutil
 
-from .. import _checks
-from .._memory import require_memory
-from ..engines.cpu import CORES
-from .job import Draw, Report, Run
+from .._memory import free_memory, require_memory
+from ..engines import cpu
+from . import programs
+from .job import Run
+from .placement import Demands
+from .programs import Round, Shapes, nbytes
+
+# All running states must reach the disk well within the 30 s that a scheduler grants at least.
+SAVED_BYTES_PER_SECOND = 1e8
+_SAVE_SECONDS = 20
+_COPIES_WHILE_SAVING = 3
 
 _STEP_NANOSECONDS = 3e6  # of a whole batch on one core: long enough to hide the cost of a call
+_SCAN_NANOSECONDS = 4e5
 _ROUND_NANOSECONDS = 3e8
-_LEAST_NANOSECONDS = 4e4  # batches with shorter steps would mostly wait for Python's lock
+_LEAST_STEP_NANOSECONDS = 5e3
+_LEAST_BATCH_NANOSECONDS = 4e3  # for one step: less is not worth a thread
+_MOST_STEPS = 16
 _DRAW_BYTES = 1 << 21
-_CPU_BATCH_BYTES = 1 << 27
-_GPU_SLOTS = 1 << 16
-_GPU_CORES = 100  # how many CPU cores a GPU is taken to be worth
-
-
-class Shapes(NamedTuple):
-    """The shapes and dtypes of one replica's state, report and draw."""
-
-    state: Any
-    report: Report
-    draw: Draw | None
+_PIECE_BYTES = 1 << 25
+_HOST_BATCH_BYTES = 1 << 27
+_HOST_SLOTS, _CARD_SLOTS = 1 << 12, 1 << 16
+_BOOKS_BYTES = 32  # by replica, beside its row of the result
 
 
 class Size(NamedTuple):
     """How a process's replicas are laid out.
 
-    On a CPU each core runs a batch of its own, which spares the cores from waiting for each other.
+    Each card or core runs a batch of its own, which spares them from waiting for each other.
     """
 
     batches: int
-    slots: int  # in each batch, on each device
-    steps: int  # in one compiled scan
-    scans: int  # in one round, at most
+    slots: int  # in each batch
+    round: Round
+    piece: int  # the slots that are saved or restored at a time
     one_core: bool  # whether the batches alone keep all cores busy
-
-
-def nbytes(tree: Any) -> int:
-    """Return the memory that a pytree of arrays or shapes takes."""
-    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
-
-
-@jax.jit
-def _trace(job: Any, key: jax.Array, given: Any) -> Shapes:
-    state, draw = job.step(key, job.start(key, given), jax.numpy.int64(0))
-    return Shapes(state, job.report(state), draw)
-
-
-def shapes_of(run: Run, key: jax.Array, given: Any) -> Shapes:
-    """Trace one step without allocating anything. This also compiles the job's kernels."""
-    return _trace.eval_shape(run.job, key, given)
 
 
 def check_result_fits(run: Run, shapes: Shapes, saved: bool) -> None:
     """Refuse a run whose result the host cannot hold."""
     kept = {name: row for name, row in shapes.report.values.items() if name not in run.summed}
-    row = 32 + nbytes(kept) + (run.draws * nbytes(shapes.draw.values) if shapes.draw else 0)
-    copies = 3 if saved or jax.process_count() > 1 else 1
-    what = f"the result for {run.replicas:,} {run.replica_dim}s"
+    drawn = run.draws * nbytes(shapes.draw.values) if shapes.draw else 0
     # A sum has 64 bits per entry, and so has each round's addition to it.
     sums = 16 * sum(math.prod(shapes.report.values[name].shape) for name in run.summed)
-    require_memory(what, copies * (run.replicas * row + sums))
+    copies = _COPIES_WHILE_SAVING if saved or jax.process_count() > 1 else 1
+    what = f"the result for {run.replicas:,} {run.replica_dim}s"
+    require_memory(what, copies * (run.replicas * (_BOOKS_BYTES + nbytes(kept) + drawn) + sums))
 
 
-def choose(run: Run, shapes: Shapes, replicas: int, devices: list[Any], batch: int | None) -> Size:
-    """Size the batch of one device, given how many replicas this process has to run."""
-    on_cpu = devices[0].platform == "cpu"
-    statistics = devices[0].memory_stats()
-    if on_cpu or not statistics:
-        free = psutil.virtual_memory().available // len(devices)
-    else:
-        free = statistics["bytes_limit"] - statistics["bytes_in_use"]
-    # A slot's state may exist three times: running, being refilled, and being saved.
-    per_slot = 3 * nbytes(shapes.state) + nbytes(shapes[1:]) + run.cost.scratch_bytes
-    free -= nbytes(run.job)
-    require_memory(f"one {run.replica_dim}", per_slot, free)
+def slot_bytes(run: Run, shapes: Shapes) -> int:
+    """Return the device's memory that is planned for one slot."""
+    # A state may exist three times: before a step, after it, and being refilled.
+    own = 3 * nbytes(shapes.state) + 2 * nbytes([shapes.given, shapes.report, shapes.draw])
+    return own + run.cost.scratch_bytes
 
-    if batch is not None:
-        replicas = min(_checks.integer("batch", batch, 1), replicas)
-        require_memory(f"a batch of {batch:,}", -(-replicas // len(devices)) * per_slot, free)
-    most = replicas if batch else max(free // (2 * per_slot), 1)  # on each device
-    worthwhile = max(int(replicas * run.cost.nanoseconds / _LEAST_NANOSECONDS), 1)
-    batches = min(CORES, replicas, most, worthwhile) if on_cpu and len(devices) == 1 else 1
-    cores = max(CORES // (batches * len(devices)), 1) if on_cpu else _GPU_CORES
-    slots = share = -(-replicas // (batches * len(devices)))
+
+def parked_bytes(run: Run, shapes: Shapes) -> int:
+    """Return the size of one replica in a checkpoint."""
+    return programs.packed.eval_shape(run.job, shapes.state).size
+
+
+def on_host(run: Run, shapes: Shapes, replicas: int, batch: int | None, saving: bool) -> Size:
+    """Lay out a process's replicas on the host's cores."""
+    nanoseconds = run.cost.nanoseconds
+    at_once = _fitting(run, shapes, min(batch or replicas, replicas), free_memory(), batch)
+    if saving:
+        at_once = min(at_once, _savable(run, shapes))
+    worthwhile = max(int(at_once * nanoseconds / _LEAST_BATCH_NANOSECONDS), 1)
+    batches = min(cpu.CORES, at_once, worthwhile)
+    cores = cpu.CORES // batches
+    slots = math.ceil(at_once / batches)
     if batch is None:
         # One thread keeps the books of all batches, so more of them must take longer steps.
-        wanted = cores * _STEP_NANOSECONDS * max(batches / 8, 1) / run.cost.nanoseconds
+        wanted = cores * _STEP_NANOSECONDS * max(batches / 8, 1) / nanoseconds
         if not run.cost.stride and not shapes.draw:
             # Idle slots cost as much as busy ones, so few should be left waiting for stragglers.
-            wanted = min(max(share / 16, wanted / 32), wanted)
-        limit = min(wanted, 4096 * cores, _CPU_BATCH_BYTES / per_slot) if on_cpu else _GPU_SLOTS
-        slots = max(min(int(limit), most // batches, share), 1)
-        if shapes.draw:  # such chains all take equally long, so their waves should be equally full
-            slots = -(-share // -(-share // slots))
+            wanted = min(max(replicas / batches / 16, wanted / 32), wanted)
+        roomy = _HOST_BATCH_BYTES / slot_bytes(run, shapes)
+        slots = max(int(min(slots, wanted, _HOST_SLOTS * cores, roomy)), 1)
+        slots = _in_even_waves(shapes, math.ceil(replicas / batches), slots)
+    step = slots * nanoseconds / cores + _LEAST_STEP_NANOSECONDS
+    return _size(run, shapes, batches, slots, step, one_core=batches == cpu.CORES)
 
-    step = slots * run.cost.nanoseconds / cores + 5e3
+
+def on_cards(
+    run: Run,
+    shapes: Shapes,
+    replicas: int,
+    batch: int | None,
+    saving: bool,
+    cards: tuple[jax.Device, ...],
+    demands: Demands,
+) -> Size:
+    """Lay out a process's replicas on its accelerators."""
+    at_once = min(batch or replicas, replicas)
+    # The host holds each slot's own input, and the states while they are saved or moved.
+    held = 2 * nbytes(shapes.given) + _COPIES_WHILE_SAVING * parked_bytes(run, shapes)
+    at_once = min(at_once, max(free_memory() // (2 * held), 1))
+    if saving:
+        at_once = min(at_once, _savable(run, shapes))
+    batches = min(len(cards), at_once)
+    slots = _fitting(run, shapes, at_once // batches, min(map(_free_on, cards)), batch)
+    if at_once == replicas and slots == at_once // batches:
+        slots = math.ceil(replicas / batches)  # or a few would need a wave of their own
+    if batch is None:
+        slots = _in_even_waves(shapes, math.ceil(replicas / batches), min(slots, _CARD_SLOTS))
+    return _size(run, shapes, batches, slots, demands.on_card(slots), one_core=False)
+
+
+def _free_on(card: jax.Device) -> int:
+    memory = card.memory_stats()
+    return memory["bytes_limit"] - memory["bytes_in_use"] if memory else free_memory()
+
+
+def _fitting(run: Run, shapes: Shapes, slots: int, free: int, batch: int | None) -> int:
+    """Return how many of the slots fit in half of the memory, or refuse a batch that was given."""
+    per_slot, free = slot_bytes(run, shapes), free - nbytes(run.job)
+    require_memory(f"one {run.replica_dim}", per_slot, free)
+    if batch is None:
+        return min(slots, max(free // (2 * per_slot), 1))
+    require_memory(f"a batch of {batch:,}", slots * per_slot, free)
+    return slots
+
+
+def _savable(run: Run, shapes: Shapes) -> int:
+    """Return the replicas that each process may have running, for all to be saved in time."""
+    share = SAVED_BYTES_PER_SECOND * _SAVE_SECONDS / jax.process_count()
+    return max(int(share / parked_bytes(run, shapes)), 1)
+
+
+def _in_even_waves(shapes: Shapes, replicas: int, slots: int) -> int:
+    """Chains that record draws all take equally long, so their waves should be equally full."""
+    waves = math.ceil(replicas / slots)
+    return math.ceil(replicas / waves) if shapes.draw else slots
+
+
+def _size(
+    run: Run, shapes: Shapes, batches: int, slots: int, step_nanoseconds: float, one_core: bool
+) -> Size:
     room = max(_DRAW_BYTES // (slots * nbytes(shapes.draw)), 1) if shapes.draw else 1 << 30
-    steps = max(min(int(_STEP_NANOSECONDS / 8 / step), 16, room), 1)
-    scans = min(room // steps, int(_ROUND_NANOSECONDS / (steps * step)) + 1)
-    return Size(batches, slots, steps, scans, on_cpu and batches == CORES)
+    steps = max(min(int(_SCAN_NANOSECONDS / step_nanoseconds), _MOST_STEPS, room), 1)
+    scans = min(room // steps, int(_ROUND_NANOSECONDS / (steps * step_nanoseconds)) + 1)
+    piece = min(max(_PIECE_BYTES // nbytes(shapes.state), 1), slots)
+    return Size(batches, slots, Round(steps, scans, run.summed), piece, one_core)

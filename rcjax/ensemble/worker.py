@@ -1,19 +1,22 @@
 """One process's share of a run: it hands slots to waiting replicas and keeps the batches going."""
 
+import math
+import queue
+import threading
 import time
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any
 
 import jax
 import numpy as np
 
 from ..engines import cpu
-from . import sizing
+from . import hosts, inputs, placement, sizing
 from .batch import EMPTY, Batch
 from .job import Run
-from .ledger import Ledger
+from .ledger import Ledger, Parked
+from .programs import Outcome, Shapes
+from .sizing import Size
 
-_RECOMPILE_SECONDS = 2.0
+_RECOMPILE_SECONDS = 1.0  # regrouping replicas costs a compilation, so it waits for this much loss
 _SUPPLY_SECONDS = 0.5  # a user's function may be slow, and signals and checkpoints wait for it
 _PARKED_BYTES = 1 << 26  # for the states of replicas that have used up their budget
 
@@ -28,34 +31,74 @@ class Worker:
         self,
         run: Run,
         key: jax.Array,
-        shapes: sizing.Shapes,
+        shapes: Shapes,
         ledger: Ledger,
         batch: int | None,
         saving: bool,
     ) -> None:
-        self.run, self.shapes, self.ledger = run, shapes, ledger
+        self.run, self.key, self.shapes, self.ledger = run, key, shapes, ledger
+        self.batch, self.saving = batch, saving
         rank, processes = jax.process_index(), jax.process_count()
         own = np.flatnonzero(ledger.unsettled(run.budget)[rank::processes])
         self.waiting = own * processes + rank
-        devices = _local_devices()
-        size = sizing.choose(run, shapes, -(-run.replicas // processes), devices, batch)
-        self.batches = [Batch(run, key, shapes, size, devices) for _ in range(size.batches)]
-        self.most_parked = saving * _PARKED_BYTES // max(sizing.nbytes(shapes.state), 1)
-        self.threads = ThreadPoolExecutor(size.batches, "rcjax-batch")
-        self.running: dict[Future, Batch] = {}
-        self.compiled = False
+        self.running: set[Batch] = set()
+        self.ended: queue.SimpleQueue[tuple[Batch, Outcome | Exception]] = queue.SimpleQueue()
+
+        self.machine = placement.machine()
+        self.demands = placement.demands_of(run, key, shapes.given) if self.machine.cards else None
+        replicas = math.ceil(run.replicas / processes)
+        self._lay_out(replicas, self._starts_on_cards(replicas))
+
+    def _starts_on_cards(self, replicas: int) -> bool:
+        (host, cards), on_cards = self.machine, False
+        if self.demands is not None:
+            size = self._size_on_cards(replicas)
+            at_once = min(size.batches * size.slots, max(len(self.waiting), 1))
+            wanted = host is None or self.demands.host_share(at_once, size.batches) > 1
+            if host is not None and self.ledger.devices and not self.run.portable:
+                wanted = self.ledger.devices != {placement.name_of(host)}  # as the saved run did
+            on_cards = wanted and placement.can_run(self.demands, cards[0])
+        if not self.run.portable:
+            on_cards = all(hosts.exchange(on_cards))
+        return on_cards or host is None
+
+    def _size_on_cards(self, replicas: int) -> Size:
+        assert self.demands is not None
+        cards, demands = self.machine.cards, self.demands
+        return sizing.on_cards(
+            self.run, self.shapes, replicas, self.batch, self.saving, cards, demands
+        )
+
+    def _lay_out(self, replicas: int, on_cards: bool) -> None:
+        """Make empty batches for so many replicas."""
+        if on_cards:
+            size = self._size_on_cards(replicas)
+            devices = self.machine.cards[: size.batches]
+        else:
+            size = sizing.on_host(self.run, self.shapes, replicas, self.batch, self.saving)
+            devices = (self.machine.host,) * size.batches
+        shared = {device: jax.device_put((self.run.job, self.key), device) for device in {*devices}}
+        self.batches = [
+            Batch(self.run, shared[device], self.shapes, size, not on_cards) for device in devices
+        ]
+        if len(self.waiting):
+            self.ledger.devices.add(placement.name_of(devices[0]))
+        self.on_cards, self.lost_seconds = on_cards, 0.0
 
     def __enter__(self) -> "Worker":
         return self
 
-    def __exit__(self, *error: Any) -> None:
-        self.threads.shutdown()
+    def __exit__(self, *error: object) -> None:
         cpu.share_cores(1)
 
     @property
     def working(self) -> bool:
         """Whether any replica is waiting or running."""
-        return len(self.waiting) > 0 or any(len(batch.busy) for batch in self.batches)
+        return len(self.waiting) > 0 or self._busy > 0
+
+    @property
+    def _busy(self) -> int:
+        return sum(len(batch.busy) for batch in self.batches)
 
     @property
     def left(self) -> float:
@@ -63,47 +106,99 @@ class Worker:
         spent = np.concatenate([batch.elapsed[batch.busy] for batch in self.batches])
         return len(self.waiting) + float((1 - spent / self.run.budget).sum())
 
+    @property
+    def checkpoint_bytes(self) -> int:
+        """The size of the states that a checkpoint would hold now."""
+        return (self._busy + len(self.ledger.parked)) * sizing.parked_bytes(self.run, self.shapes)
+
     def advance(self) -> None:
         """Start a round in every idle batch that has work, and record the first to end."""
-        idle = [batch for batch in self.batches if batch not in self.running.values()]
+        if self.lost_seconds > _RECOMPILE_SECONDS:
+            self._regroup()
+        idle = [batch for batch in self.batches if batch not in self.running]
         deadline = time.monotonic() + _SUPPLY_SECONDS
         for batch in idle:
-            if batch.wasted_seconds > _RECOMPILE_SECONDS and len(batch.busy):
-                batch.shrink()
-            slots = batch.supply(batch.free_slots()[: len(self.waiting)], self.waiting, deadline)
-            if len(slots):
-                batch.fill(slots, self.waiting[: len(slots)], self.ledger.parked)
-                self.waiting = self.waiting[len(slots) :]
+            self._fill(batch, deadline)
         ready = [batch for batch in idle if len(batch.busy)]
-        if not self.compiled:  # or every thread would compile the same program
-            ready, self.compiled = ready[:1], True
         cpu.share_cores(len(self.running) + len(ready))
         for batch in ready:
-            self.running[self.threads.submit(batch.advance, len(self.waiting) > 0)] = batch
-        for future in wait(self.running, return_when=FIRST_COMPLETED).done:
-            self._record(future)
+            uncounted = (batch.replicas != EMPTY) & ~self.ledger.counted[batch.replicas]
+            arguments = batch, uncounted, len(self.waiting) > 0
+            # Nothing waits for a daemon, so a run can be abandoned in the middle of a round.
+            threading.Thread(None, self._round, "rcjax-batch", arguments, daemon=True).start()
+            self.running.add(batch)
+        if self.running:
+            self._record()
 
     def pause(self) -> None:
-        """Let the rounds under way end, and record them."""
-        for future in list(self.running):
-            self._record(future)
+        """Let the rounds under way end, and bring the ledger up to date."""
+        while self.running:
+            self._record()
+        for batch in self.batches:
+            self.ledger.record_arrays(batch.replicas[batch.busy], batch.arrays_of(batch.busy))
 
-    def states(self) -> dict[int, Any]:
+    def states(self) -> dict[int, Parked]:
         """Return the parked form of every replica in a slot. The worker must be paused."""
         return {k: state for batch in self.batches for k, state in batch.park(batch.busy).items()}
 
-    def _record(self, future: Future) -> None:
-        batch, (report, drawn) = self.running.pop(future), future.result()
-        settled = self.ledger.record(batch.replicas, report, drawn, self.run.budget)
-        room = max(self.most_parked - len(self.ledger.parked), 0)
-        exhausted = np.flatnonzero(settled & ~report.finished)[:room]
-        if len(exhausted):
-            self.ledger.parked |= batch.park(exhausted)
+    def _fill(self, batch: Batch, deadline: float) -> None:
+        replicas, own = self.waiting[: len(batch.free)], []
+        if self.run.supply:
+            for replica in replicas:
+                if time.monotonic() > deadline:
+                    break
+                given, self.ledger.inputs[replica] = inputs.of_replica(self.run, self.key, replica)
+                own.append(given)
+            replicas = replicas[: len(own)]
+        if len(replicas):
+            batch.fill(replicas, own, self.ledger.parked)
+            self.waiting = self.waiting[len(replicas) :]
+
+    def _round(self, batch: Batch, uncounted: np.ndarray, refillable: bool) -> None:
+        try:
+            self.ended.put((batch, batch.advance(uncounted, refillable)))
+        except Exception as error:
+            self.ended.put((batch, error))
+
+    def _record(self) -> None:
+        batch, outcome = self.ended.get()
+        self.running.remove(batch)
+        if isinstance(outcome, Exception):
+            raise outcome
+        settled = self.ledger.record(batch.replicas, outcome, self.run.budget)
+        self.ledger.record_arrays(batch.replicas[settled], batch.arrays_of(settled))
+        exhausted = settled[~outcome.report.finished[settled]]
+        if self.saving and len(exhausted):
+            most = _PARKED_BYTES // sizing.parked_bytes(self.run, self.shapes)
+            self.ledger.parked |= batch.park(exhausted[: max(most - len(self.ledger.parked), 0)])
         batch.replicas[settled] = EMPTY
+        if not len(self.waiting) and self._busy:
+            active = sum(len(other.busy) > 0 for other in self.batches)
+            self.lost_seconds += batch.seconds / active * self._waste()
 
+    def _belongs_on_host(self) -> bool:
+        movable = self.on_cards and self.machine.host is not None and self.run.portable
+        return movable and self._host_share() < 1
 
-def _local_devices() -> list[Any]:
-    chosen = jax.config.values["jax_default_device"]
-    if chosen is None or isinstance(chosen, str):
-        return jax.local_devices(backend=chosen)
-    return [chosen]
+    def _host_share(self) -> float:
+        assert self.demands is not None
+        return self.demands.host_share(self._busy, len(self.batches))
+
+    def _waste(self) -> float:
+        """Return the part of the time that regrouping the stragglers might save."""
+        if self._belongs_on_host():
+            return 1 - self._host_share()
+        slots = self.batches[0].size.slots
+        if self.on_cards and self.demands is not None:
+            needed = self.demands.on_card(self._busy / len(self.batches))
+            return 0.5 * (4 * needed <= self.demands.on_card(slots))
+        return 0.5 * (slots > 1 and 4 * self._busy <= slots * len(self.batches))
+
+    def _regroup(self) -> None:
+        """Move the stragglers into as few slots as will hold them, or to the host."""
+        self.pause()
+        if stragglers := self.states():
+            on_cards = self.on_cards and not self._belongs_on_host()
+            self.ledger.parked |= stragglers
+            self.waiting, self.batches = np.array(sorted(stragglers)), []
+            self._lay_out(len(stragglers), on_cards)

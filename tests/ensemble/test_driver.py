@@ -35,8 +35,8 @@ def test_pace_and_shrinking_change_nothing(monkeypatch):
     monkeypatch.setattr(batch, "_ROUND_SECONDS", 1e-9)
     monkeypatch.setattr(batch, "_LONGEST_ROUND_SECONDS", 1e-9)
     monkeypatch.setattr(worker, "_RECOMPILE_SECONDS", 0.0)
-    shrinks, shrink = [], batch.Batch.shrink
-    monkeypatch.setattr(batch.Batch, "shrink", lambda self: shrinks.append(shrink(self)))
+    shrinks, shrink = [], worker.Worker._regroup
+    monkeypatch.setattr(worker.Worker, "_regroup", lambda self: shrinks.append(shrink(self)))
     assert couple().equals(expected)
     assert shrinks
 
@@ -71,7 +71,7 @@ def test_more_pairs_and_budget_extend_a_run(path, layout_kept, monkeypatch):
     options = {"disagreement_at": [10, 40]}
     assert not couple(32, max_steps=50, out=path, **options).coalesced.all()
     if not layout_kept:
-        monkeypatch.setattr(ledger, "_layout", lambda shapes: "another version's")
+        monkeypatch.setattr(ledger, "_layout", lambda *_: "another version's")
     assert couple(out=path, **options).identical(couple(**options))
     assert rc.load(path).dataset.sizes["pair"] == 64
 
@@ -80,7 +80,7 @@ def test_extension_does_not_repeat_finished_pairs(path, monkeypatch):
     couple(48, out=path)
     started, fill = [], batch.Batch.fill
     monkeypatch.setattr(
-        batch.Batch, "fill", lambda *arguments: (started.extend(arguments[2]), fill(*arguments))
+        batch.Batch, "fill", lambda *arguments: (started.extend(arguments[1]), fill(*arguments))
     )
     couple(out=path)
     assert started == list(range(48, 64))
@@ -93,7 +93,7 @@ def flip_a_time(path):
 
 def set_newer_format(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["rcjax_format"] = 2
+        file.attrs["rcjax_format"] = store.FORMAT + 1
 
 
 @pytest.mark.parametrize(

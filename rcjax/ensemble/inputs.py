@@ -1,0 +1,35 @@
+"""A replica's own input, which a user's function makes on the host."""
+
+import jax
+import numpy as np
+
+from .. import _random
+from . import store
+from .job import Run, Tree
+
+UNKNOWN = 0  # as a digest
+
+
+@jax.jit
+def _key_of(key: jax.Array, replica: int) -> jax.Array:
+    return _random.fold(key, -2 - replica)  # counters that no replica's chain uses
+
+
+def _made(run: Run, key: jax.Array, replica: int) -> tuple[Tree, int]:
+    assert run.supply is not None
+    made = run.supply(_key_of(key, int(replica)))
+    return made, int(store.digest(*jax.tree.leaves(made))[:15], 16) | 1
+
+
+def of_replica(run: Run, key: jax.Array, replica: int) -> tuple[Tree, int]:
+    """Return what `Job.start` is given for a replica, and a digest of its own input."""
+    if run.supply is None:
+        return np.int64(replica), UNKNOWN
+    made, digest = _made(run, key, replica)
+    return run.prepare(made), digest
+
+
+def first_changed(run: Run, key: jax.Array, digests: np.ndarray) -> int | None:
+    """Return the first replica whose input is known to have been another."""
+    known = np.flatnonzero(digests != UNKNOWN).tolist()
+    return next((k for k in known if _made(run, key, k)[1] != digests[k]), None)
