@@ -9,7 +9,6 @@ from importlib import metadata
 from typing import Any
 
 import jax
-import numpy as np
 
 from . import source
 from .source import Signature
@@ -31,10 +30,10 @@ def entry(lanes, count, places, {parameters}):
     thread = cuda.grid(1)
     i = thread // lanes
     if thread % lanes == 0 and i < count:
-        rows = cuda.carray(ctypes.cast(places, int32), count * {columns})
+        rows = cuda.carray(ctypes.cast(places, ctypes.POINTER(ctypes.c_int32)), count * {columns})
         {invocation}
 """
-_ARRAY = "cuda.carray(ctypes.cast({address}, {dtype}), {length})"
+_ARRAY = "cuda.carray(ctypes.cast({address}, ctypes.POINTER(ctypes.c_{dtype})), {length})"
 
 
 def version_of(package: str) -> str | None:
@@ -85,12 +84,9 @@ def compiled(signature: Signature) -> Any:
     dtypes, columns = signature.dtypes, len(signature.state + signature.inputs)
     invocation = signature.invocation(_ARRAY, own_scratch="i")
     parameters = ", ".join(f"start{k}, width{k}" for k in range(len(dtypes)))
+    invocation = invocation.replace("c_float64", "c_double")
     text = _ENTRY.format(parameters=parameters, columns=columns, invocation=invocation)
-    pointers = {
-        str(dtype): ctypes.POINTER(np.ctypeslib.as_ctypes_type(dtype))
-        for dtype in (np.dtype(np.int32), *dtypes)
-    }
-    names = {"ON_GPU": True, "cuda": cuda, "ctypes": ctypes, **pointers}
+    names = {"ON_GPU": True, "cuda": cuda, "ctypes": ctypes}
     entry = cuda.jit(source.entry(text, signature.kernel, cuda.jit(device=True), names))
     source.keep_on_disk(entry)
     entry.compile((types.int64,) * (3 + 2 * len(dtypes)))

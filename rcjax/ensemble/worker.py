@@ -88,7 +88,10 @@ class Worker:
     def __enter__(self) -> "Worker":
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        abandoned = kind is not None and issubclass(kind, KeyboardInterrupt)
+        while self.running and not abandoned:
+            self.running.remove(self.ended.get()[0])
         cpu.share_cores(1)
 
     @property

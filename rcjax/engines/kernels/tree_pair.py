@@ -7,7 +7,7 @@ the word, and the only unpredictable branch is the rare climb past the parent.
 """
 
 from .cells import COUNTDOWN, FLAG, MEMO, SPARE_CELLS, STEPS, counted, goes_on, is_meeting, settle
-from .scalars import Integers, int64, uint64
+from .scalars import ON_GPU, Integers, int64, uint64
 
 ROUTE = 4
 
@@ -59,10 +59,13 @@ def _run(
     coming = int64(stream[i])
     coming_parent = int64(above[coming >> 2])
     while i < end and countdown:
-        # Reading one update ahead hides two cache misses behind a mispredicted branch.
-        update, parent = coming, coming_parent
-        coming = int64(stream[uint64(min(i + 1, end - 1))])
-        coming_parent = int64(above[coming >> 2])
+        if ON_GPU:
+            update = int64(stream[uint64(i)])
+            parent = int64(above[update >> 2])
+        else:  # reading one update ahead hides two cache misses behind a mispredicted branch
+            update, parent = coming, coming_parent
+            coming = int64(stream[uint64(min(i + 1, end - 1))])
+            coming_parent = int64(above[coming >> 2])
         edge = update >> 2
         if_apart = (update >> 1 & 1) * both
         asks = (update & 1) * both ^ if_apart
@@ -82,9 +85,11 @@ def _run(
             _spread(cells, above, grandparent, sole & (now ^ fed), fed, lane)
 
         new = old & ~(both | FLAG) | now
-        cells[parent] = rest + (now & reaches) * ROUTE
-        cells[edge] = new
-        countdown -= counted(old, new, meeting, lane)
+        if not ON_GPU or new != old:
+            if not ON_GPU or now & reaches != fed:
+                cells[parent] = rest + (now & reaches) * ROUTE
+            cells[edge] = new
+            countdown -= counted(old, new, meeting, lane)
         i += 1
     return i, countdown
 
