@@ -3,9 +3,13 @@ from .convert import from_sparse as from_sparse
 from .convert import stack as stack
 from .convert import to_networkx as to_networkx
 from .files import read as read
+from .geometry import Geometry as Geometry
 from .lattices import box as box
 from .lattices import complete as complete
+from .lattices import critical_p as critical_p
+from .lattices import honeycomb as honeycomb
 from .lattices import torus as torus
+from .lattices import triangular as triangular
 from .regular import random_regular as random_regular
 from .trees import depths as depths
 from .trees import leaves as leaves

@@ -1,13 +1,18 @@
 """Trees, and the random boundaries that are put on their leaves."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal, get_args
 
 import numpy as np
 
 from .. import _checks
 from .._pytree import replace
 from .._random import Key, host_generator
-from ..graph import FREE, MAX_EDGES, Graph
+from ..graph import FREE, MAX_EDGES, Graph, Vertices
+
+Boundary = Literal["wired", "free", "root-wired"]
+Extra = int | Sequence[int] | np.ndarray  # how many vertices, or which
+Partition = Sequence[int] | np.ndarray | None
 
 
 def tree(
@@ -15,10 +20,10 @@ def tree(
     height: int,
     *,
     regular: bool = False,
-    boundary: str = "wired",
+    boundary: Boundary = "wired",
     theta: float | None = None,
-    extra: Any = 0,
-    partition: Any = None,
+    extra: Extra = 0,
+    partition: Partition = None,
     key: Key | None = None,
 ) -> Graph:
     """Return the complete tree whose inner vertices have `degree` − 1 children.
@@ -37,7 +42,7 @@ def tree(
     """
     children = _checks.integer("degree", degree, 2, MAX_EDGES) - 1
     height = _checks.integer("height", height, 0, MAX_EDGES)
-    _checks.choice("boundary", boundary, ("wired", "free", "root-wired"))
+    _checks.choice("boundary", boundary, get_args(Boundary))
     if theta is not None and boundary == "free":
         raise ValueError("theta wires leaves, so it cannot be combined with a free boundary")
     top = children + bool(regular)
@@ -63,9 +68,9 @@ def wire(
     graph: Graph,
     theta: float,
     *,
-    vertices: Any = None,
-    extra: Any = 0,
-    partition: Any = None,
+    vertices: Vertices | None = None,
+    extra: Extra = 0,
+    partition: Partition = None,
 ) -> Graph:
     """Return the graph with a θ-wired or (θ, Q)-wired boundary in place of its own.
 
@@ -120,8 +125,8 @@ def _draw_wiring(
     n: int,
     vertices: np.ndarray,
     theta: float | None,
-    extra: Any,
-    partition: Any,
+    extra: Extra,
+    partition: Partition,
     wired: bool = True,
 ) -> np.ndarray:
     counted = np.isscalar(extra) or getattr(extra, "ndim", 1) == 0
