@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -16,7 +16,9 @@ Seed = Annotated[int, typer.Option(help="Random seed.")]
 GraphSeed = Annotated[
     int | None, typer.Option(help="Seed of a random graph or boundary.  [default: --seed]")
 ]
-Engine = Annotated[str, typer.Option(help="auto, compiled or xla. All give the same result.")]
+Engine = Annotated[
+    Literal["auto", "compiled", "xla"], typer.Option(help="All give the same result.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Out = Annotated[
     Path | None,

@@ -5,7 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -98,7 +98,9 @@ def box(
     side: Side = None,
     dim: Dim = None,
     shape: Shape = None,
-    boundary: Annotated[str, typer.Option(help="free, or wired outer faces.")] = "free",
+    boundary: Annotated[
+        Literal["free", "wired"], typer.Option(help="Of the outer faces.")
+    ] = "free",
 ) -> GraphSource:
     """On a lattice with a free or wired boundary."""
     sides = _sides(side, dim, shape)
@@ -110,7 +112,7 @@ def box(
 def file(
     path: Annotated[Path, typer.Argument(help="The graph file. It may be gzipped.")],
     repeats: Annotated[
-        str,
+        Literal["auto", "merge", "keep"],
         typer.Option(
             help="merge or keep repeated edges. auto merges a list that gives every edge once in "
             "each direction, and refuses other repeats."
@@ -127,10 +129,12 @@ def file(
         str | None, typer.Option(help="The two columns of vertices, counted from 1, such as 2,3.")
     ] = None,
     delimiter: Annotated[
-        str | None, typer.Option(help="space, tab, comma or semicolon.  [default: detected]")
+        Literal["space", "tab", "comma", "semicolon"] | None,
+        typer.Option(help="What separates the fields.  [default: detected]"),
     ] = None,
     labels: Annotated[
-        str, typer.Option(help="text keeps 1, 01 and 1.0 apart; numbers makes them one vertex.")
+        Literal["auto", "text", "numbers"],
+        typer.Option(help="text keeps 1, 01 and 1.0 apart; numbers makes them one vertex."),
     ] = "auto",
 ) -> GraphSource:
     """On a graph from an edge list, Matrix Market, GraphML or GML file."""

@@ -1,24 +1,32 @@
 """Graphs from and to other libraries, and stacks of graphs."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+import numbers
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._pytree import replace
 from ..graph import FREE, Graph
-from .repeats import without_repeats
+from .repeats import Repeats, without_repeats
 
 if TYPE_CHECKING:
     import networkx
+    from scipy.sparse import sparray
 
 
 def from_networkx(
-    network: "networkx.Graph", wired: Iterable[Iterable[Any]] = (), *, repeats: str = "auto"
+    network: "networkx.Graph",
+    wired: Iterable[Iterable[Hashable]] = (),
+    *,
+    repeats: Repeats = "auto",
 ) -> Graph:
-    """Convert a networkx graph, keeping the order of its nodes and edges. Weights are ignored.
+    """Convert a networkx graph, keeping the order of its nodes and edges.
+
+    The attribute `weight`, 1 where an edge lacks it, becomes `weights` if all are at least 0.
 
     Args:
         network: of any of the four kinds. Its nodes become `labels`.
@@ -31,18 +39,21 @@ def from_networkx(
     arcs = list(network.edges())
     pairs = np.array([(number[u], number[v]) for u, v in arcs], np.int32).reshape(-1, 2)
     rule = "keep" if repeats == "auto" and not network.is_directed() else repeats
-    edges = without_repeats(pairs, rule, lambda index: f"the edge {arcs[index]!r}")
+    given = [weight for *_, weight in network.edges(data="weight", default=1)]
+    is_numeric = all(isinstance(weight, numbers.Real) for weight in given)
+    weights = _usable(np.array(given, float)) if is_numeric else None
+    edges, weights = without_repeats(pairs, weights, rule, lambda i: f"the edge {arcs[i]!r}")
     try:
         classes = [[number[node] for node in nodes] for nodes in wired]
     except (KeyError, TypeError) as error:
         raise ValueError(f"wired must list classes of the network's nodes: {error!r}") from None
-    return Graph(edges, len(number), classes, labels=list(number))
+    return Graph(edges, len(number), classes, labels=list(number), weights=weights)
 
 
 def to_networkx(graph: Graph) -> "networkx.MultiGraph":
     """Return a multigraph on the labels. An edge's key is its index in `graph.edges`.
 
-    A wired node has the attribute `wired`, the number of its class.
+    A wired node has the attribute `wired`, the number of its class, and a weighted edge `weight`.
     """
     import networkx
 
@@ -55,14 +66,17 @@ def to_networkx(graph: Graph) -> "networkx.MultiGraph":
             "networkx would merge vertices with equal labels: make the labels distinct"
         )
     for index, (tail, head) in enumerate(graph.edges.tolist()):
-        network.add_edge(labels[tail], labels[head], index)
+        weight = {} if graph.weights is None else {"weight": float(graph.weights[index])}
+        network.add_edge(labels[tail], labels[head], index, **weight)
     return network
 
 
 def from_sparse(
-    matrix: Any, wired: Iterable[Iterable[int]] = (), *, repeats: str = "auto"
+    matrix: "sparray | ArrayLike", wired: Iterable[Iterable[int]] = (), *, repeats: Repeats = "auto"
 ) -> Graph:
     """Convert an adjacency matrix. Each entry other than 0 is an edge, whatever its value.
+
+    The values become `weights` if they are positive and not all 1.
 
     Args:
         matrix: square, SciPy sparse or dense; symmetric, or holding each edge once.
@@ -79,8 +93,17 @@ def from_sparse(
         )
     entries.sum_duplicates()
     pairs = np.column_stack(entries.nonzero())
-    edges = without_repeats(pairs, repeats, lambda index: f"the entry {pairs[index].tolist()}")
-    return Graph(edges, entries.shape[0], wired)
+    values = entries.data[entries.data != 0]
+    weights = _usable(values.astype(float)) if np.isrealobj(values) else None
+    edges, weights = without_repeats(
+        pairs, weights, repeats, lambda index: f"the entry {pairs[index].tolist()}"
+    )
+    return Graph(edges, entries.shape[0], wired, weights=weights)
+
+
+def _usable(values: np.ndarray) -> np.ndarray | None:
+    """Return the values if they can be couplings and say more than that there are edges."""
+    return values if (np.isfinite(values) & (values >= 0)).all() and (values != 1).any() else None
 
 
 def stack(graphs: Iterable[Graph]) -> Graph:
@@ -91,6 +114,7 @@ def stack(graphs: Iterable[Graph]) -> Graph:
     graphs = list(graphs)
     if not graphs or not all(isinstance(graph, Graph) for graph in graphs):
         raise ValueError("stack needs a list of one or more graphs")
+    graphs = [graph.checked() if graph.edges.ndim == 2 else graph for graph in graphs]
     sizes = sorted({(graph.num_vertices, graph.num_edges) for graph in graphs})
     if len(sizes) > 1:
         raise ValueError(

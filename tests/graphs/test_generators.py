@@ -194,3 +194,16 @@ def test_stack_unifies_what_is_static():
 def test_bad_requests_are_refused(build, message):
     with pytest.raises(ValueError, match=message):
         build(rc.graphs)
+
+
+def test_weights_pass_through_networkx_and_sparse_matrices():
+    graph = rc.Graph([[0, 1], [1, 2]], 3, weights=[2, 0.5])
+    network = rc.graphs.to_networkx(graph)
+    assert "with weights" in repr(graph.with_boundary([0]))
+    assert rc.graphs.from_networkx(network).weights.tolist() == [2, 0.5]
+    assert rc.graphs.from_sparse(nx.adjacency_matrix(network)).weights.tolist() == [2, 0.5]
+    assert rc.graphs.from_sparse(-nx.adjacency_matrix(network)).weights is None
+    assert rc.graphs.from_networkx(nx.path_graph(3)).weights is None
+    for weights, message in ([1], "one per edge"), ([1, -1], "weights must lie"):
+        with pytest.raises(ValueError, match=message):
+            rc.Graph(graph.edges, 3, weights=weights)

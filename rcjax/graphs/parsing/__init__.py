@@ -1,71 +1,98 @@
-"""From a file to edges and labels. Nothing here imports JAX."""
+"""From a file to edges, labels and weights."""
 
-import gzip
-import io
 import os
 import re
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ..repeats import without_repeats
+from ...graph import Graph
+from ..repeats import count_distinct, without_repeats
 from . import formats
-from .edge_list import edge_list
-from .listing import Listing, Options, counted
-from .rows import split_rows
+from .listing import Listing, Options, counted, is_number, option
+from .table import Table, load
 
 
-def parse(path: str | os.PathLike[str], options: Options) -> tuple[np.ndarray, Sequence[Any], str]:
-    """Return the file's edges, its vertices' labels, and an account of what was read."""
+def parse(
+    path: str | os.PathLike[str],
+    format: str | None,
+    delimiter: str | None,
+    repeats: str,
+    options: Options,
+) -> tuple[Graph, str]:
+    """Return the file's graph, and an account of what was read."""
+    file = Path(path).expanduser()
     try:
-        listing = _listing(_text(Path(path).expanduser()), options)
-        if not listing.labels:
-            raise ValueError("it lists no vertices")
-        rule = "keep" if listing.multigraph and options.repeats == "auto" else options.repeats
-        edges = without_repeats(listing.pairs, rule, listing.where)
+        announced = formats.by_extension(file) if format is None else None
+        table = Table(load(file), delimiter)
+        if format is None:
+            found, listing = formats.read_listing(table, announced, options)
+        else:
+            found = formats.FORMATS[format]
+            listing = formats.read_as(found, table, options)
+        _check_size(listing)
+        given = _weights(listing, options)
+        rule = "keep" if listing.multigraph and repeats == "auto" else repeats
+        edges, weights = without_repeats(listing.pairs, given, rule, listing.where)
+        graph = Graph(edges, len(listing.labels), labels=listing.labels, weights=weights)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    parallel = len(edges) - len(without_repeats(edges, "merge", str)) if rule == "keep" else 0
     remarks = [
+        f"Read {path}: {found.title}, {graph.num_vertices:,} vertices, {len(edges):,} edges",
         *listing.remarks,
         counted(len(listing.pairs) - len(edges), "repeat", "merged"),
-        counted(parallel, "repeat", "kept"),
+        counted(len(edges) - count_distinct(edges), "repeat", "kept") if rule == "keep" else "",
         counted(int((edges[:, 0] == edges[:, 1]).sum()), "loop"),
     ]
-    size = f"{len(listing.labels):,} vertices, {len(edges):,} edges"
-    account = "; ".join([f"Read {path}: {listing.format}, {size}", *filter(None, remarks)])
-    return edges, listing.labels, account
+    if weights is not None and len(weights):
+        remarks.append(f"weights from {weights.min():g} to {weights.max():g}")
+    elif given is not None:
+        remarks.append("weights dropped, since those of a merged edge differ")
+    return graph, "; ".join(filter(None, remarks))
 
 
-def _text(path: Path) -> str:
-    data = path.read_bytes()
-    try:
-        stream = io.BytesIO(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
-        text = io.TextIOWrapper(stream, encoding="utf-8-sig").read()
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"the gzip data is damaged ({error}): fetch the file again") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not UTF-8 text: save the file as UTF-8") from None
-    if "\0" in text:
-        raise ValueError("it holds NUL bytes, so it is not plain text: save it as UTF-8")
-    return text
+def _check_size(listing: Listing) -> None:
+    """Refuse a file whose edges, counted with or without repeats, are not as many as it states."""
+    if not listing.labels:
+        raise ValueError("it lists no vertices")
+    size = listing.size
+    if size and size.edges != len(listing.pairs):
+        distinct = count_distinct(listing.pairs)
+        if distinct != size.edges:
+            remedy = "it may be cut short, so fetch it again" if distinct < size.edges else None
+            raise ValueError(
+                f"{size.where} states {size.edges:,} edges, but the file has {distinct:,}: "
+                f"{remedy or 'correct one or the other'}"
+            )
 
 
-def _listing(text: str, options: Options) -> Listing:
-    if re.match(r"\s*<(\?xml|!|(\w+:)?graphml)", text):
-        reader = formats.graphml
-    elif formats.GML_START.search(text):
-        reader = formats.gml
-    else:
-        rows = split_rows(text, options.delimiter)
-        banner = re.match(r"\s*%+ ?MatrixMarket(.*)", text, re.IGNORECASE)
-        if banner and options.header is None and options.columns is None:
-            return formats.matrix_market(text, banner[1].lower(), rows, options)
-        return edge_list(rows, options)
-    if options != Options(options.repeats):
-        raise ValueError("header, columns, delimiter and labels are for edge lists: leave them out")
-    return reader(text)
+def _weights(listing: Listing, options: Options) -> np.ndarray | None:
+    """Return the weights as numbers, which must be finite and not negative."""
+    cells = listing.weights
+    if cells is None and options.weights not in ("auto", "ignore"):
+        raise ValueError(f"its edges have no weights under the name {options.weights!r}")
+    if cells is None or options.weights == "ignore":
+        return None
+    weights = cells if isinstance(cells, np.ndarray) else _as_numbers(cells)
+    faulty = ~(np.isfinite(weights) & (weights >= 0))
+    if faulty.any():
+        index = int(faulty.argmax())
+        fault = f"has {str(cells[index])!r} for a weight: write it as a plain number"
+        if weights[index] < 0:
+            fault = "has a negative weight, and negative couplings are another model: correct it"
+        raise ValueError(
+            f"{listing.where(index)} {fault}, or pass {option('weights', 'ignore')} to give all "
+            "edges the same coupling"
+        )
+    return weights
+
+
+def _as_numbers(cells: Sequence[str]) -> np.ndarray:
+    """Return NaN for what is no number. A comma is a decimal mark unless it may mark thousands."""
+    cells = [cell.strip('" \n\t') for cell in cells]
+    like_thousands = re.compile(r"-?[1-9]\d{0,2},\d{3}").fullmatch
+    has_points = any("." in cell for cell in cells)
+    if not has_points and any("," in cell and not like_thousands(cell) for cell in cells):
+        cells = [cell.replace(",", ".") for cell in cells]
+    return np.array([float(cell) if is_number(cell) else np.nan for cell in cells])

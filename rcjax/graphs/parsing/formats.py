@@ -1,113 +1,123 @@
-"""Matrix Market, GraphML and GML."""
+"""The formats, and how a file's is decided."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
-from xml.etree import ElementTree
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
+from . import adjacency, markup, numbered
 from .edge_list import edge_list
-from .listing import Listing, Options, counted, option
-from .rows import Rows
-
-GML_START = re.compile(r'(?:^|"[ \t]+)[ \t]*graph\s*\[', re.MULTILINE)
+from .listing import Listing, Options, option
+from .table import Table
 
 
-def matrix_market(text: str, banner: str, rows: Rows, options: Options) -> Listing:
-    """Read a matrix whose entries other than 0 are the edges, or an edge list under its banner."""
-    if "array" in banner:
-        raise ValueError("dense Matrix Market is not read: use rc.graphs.from_sparse(mmread(…))")
-    values = 0 if "pattern" in banner else 2 if "complex" in banner else 1
-    first, entries = rows.fields[0] if rows.fields else (), rows.after(1)
-    is_size = len(first) == 3 and all(field.isdecimal() for field in first)
-    if is_size and first[0] != first[1] and int(first[2]) == len(entries.fields):
+class Format(NamedTuple):
+    """A format's name in prose, its extensions, how its files begin, and its reader if any."""
+
+    title: str
+    extensions: str = ""
+    signature: str = ""
+    reader: Callable[[Table, Options], Listing] | None = None
+
+
+_XML = r"\A\s*(?=<)(?s:.*?)<(\w+:)?"
+_TOP = r"\A(\s*(#|%|//).*\n)*\s*"  # the first line that is not a comment
+_DIMACS = r"\A(\s*[c#%].*\n)*\s*p[ \t]+"
+FORMATS = {
+    "edge-list": Format("edge list", reader=edge_list),
+    "matrix-market": Format("Matrix Market", "", r"\A\s*%+ ?MatrixMarket", numbered.matrix_market),
+    "gexf": Format("GEXF", ".gexf", _XML + "gexf", markup.gexf),
+    "graphml": Format("GraphML", ".graphml", _XML + r"graphml|\A\s*<[?!]", markup.graphml),
+    "gml": Format("GML", ".gml", r'(^|"[ \t]+)[ \t]*graph\s*\[', markup.gml),
+    "graph6": Format("graph6", ".g6 .s6 .graph6", r"\A>>(graph|sparse)6<<", markup.graph6),
+    "pajek": Format("Pajek", ".net .paj", _TOP + r"\*(vertices|network)\b", numbered.pajek),
+    "dimacs": Format(
+        "DIMACS or PACE",
+        ".dimacs .col .clq .gr .max",
+        _DIMACS + r"(?!w?cnf|hs)[a-z]\w+([ \t]+\d+){2,}[ \t]*$",
+        numbered.dimacs,
+    ),
+    "metis": Format("METIS", ".graph .metis .chaco", "", adjacency.metis),
+    "adjacency-list": Format("adjacency list", ".adjlist", "", adjacency.adjacency_list),
+    "neighbour-table": Format("table of neighbours", "", "", adjacency.neighbour_table),
+    "adjacency-matrix": Format("adjacency matrix", ".adjmat", "", adjacency.adjacency_matrix),
+}
+_NOT_READ = [
+    Format("UCINET DL", ".dl", r"\Adl[\s,]+(n[rcm]?\s*=|n\s+\d|format\b)"),
+    Format("Graphviz DOT", ".dot .gv", _TOP + r'(strict\s+)?(di)?graph\s*("[^"]*"|\w*)\s*\{'),
+    Format("LEDA", ".gw .lgr", _TOP + r"LEDA\.GRAPH"),
+    Format("JSON", ".json .cyjs", r'\A\s*(\{\s*"|\[\s*[\[{])'),
+    Format("GDF", ".gdf", r"\Anodedef>"),
+    Format("Tulip", ".tlp", r"\A\(tlp\b"),
+    Format("Netdraw VNA", ".vna", r"\A\*(node|tie) data"),
+    Format("Trivial Graph Format", ".tgf"),
+    Format("LGL", ".lgl"),
+    Format("digraph6", ".d6", r"\A>>digraph6<<"),
+    Format("Harwell–Boeing", ".hb .rb .rsa .psa .rua"),
+    Format("TSPLIB", ".tsp .hcp", r"^(NODE_COORD|EDGE_DATA|EDGE_WEIGHT)_SECTION"),
+    Format("SteinLib STP", ".stp", r"^SECTION Graph"),
+    Format("DIMACS formula or hypergraph", ".cnf .hgr", _DIMACS + r"(w?cnf|hs)\s+\d"),
+    Format("bipartite KONECT", "", r"\A% bip\b"),
+    Format("spreadsheet", ".xlsx .xls .ods"),
+    Format("binary array", ".mat .npy .npz .parquet .pkl .pickle .gpickle .gt"),
+    Format("zip, tar, bzip2, xz or zstd", ".zip .tar .tgz .bz2 .xz .zst"),
+]
+_SIGNATURE_BYTES = 2**16
+
+
+def by_extension(path: Path) -> Format | None:
+    """Return the format that the file's name announces, or refuse one that is not read."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    known = (one for one in (*FORMATS.values(), *_NOT_READ) if suffix in one.extensions.split())
+    return _readable(next(known, None))
+
+
+def read_listing(
+    table: Table, announced: Format | None, options: Options
+) -> tuple[Format, Listing]:
+    """Read a table in the format of its first lines, else of its name, else of its rows."""
+    start = table.data[:_SIGNATURE_BYTES].decode(errors="ignore")
+    signed = (one for one in (*FORMATS.values(), *_NOT_READ) if one.signature)
+    found = next((one for one in signed if re.search(one.signature, start, re.I | re.M)), None)
+    is_markup = found in (FORMATS["gexf"], FORMATS["graphml"], FORMATS["gml"])
+    if (options.header is not None or options.columns is not None) and not is_markup:
+        found = announced if announced == FORMATS["adjacency-list"] else FORMATS["edge-list"]
+    if found or announced is None:
+        found = _readable(found) or _by_rows(table)
+        return found, read_as(found, table, options)
+    try:
+        return announced, read_as(announced, table, options)
+    except ValueError as error:
+        is_even = {len(row.fields) for row in table.head()} in ({2}, {3})
+        may_be_edges = is_even and announced != FORMATS["adjacency-matrix"]
+        otherwise = f"; if it is an edge list, pass {option('format', 'edge-list')}" * may_be_edges
+        raise ValueError(f"read as {announced.title}, {error}{otherwise}") from None
+
+
+def read_as(format: Format, table: Table, options: Options) -> Listing:
+    """Read a table in a format, and refuse options that it would ignore."""
+    assert format.reader is not None
+    has_header = format.reader in (edge_list, adjacency.adjacency_list, adjacency.adjacency_matrix)
+    if format.reader is not edge_list and (options.columns or (options.header and not has_header)):
+        raise ValueError(f"header and columns do not apply to {format.title}: leave them out")
+    return format.reader(table, options)
+
+
+def _readable(format: Format | None) -> Format | None:
+    if format is not None and format.reader is None:
         raise ValueError(
-            f"{rows.where(0)} gives a matrix that is not square, so it is no graph; if that line "
-            f"is an edge, pass {option('header', 0)}"
+            f"{format.title} files are not read: save the graph as GraphML, or as an edge list in "
+            "which no two vertices share a label"
         )
-    if is_size and (first[0] == first[1] or not values):
-        n, promised = int(first[0]), int(first[2])
-        if promised != len(entries.fields):
-            raise ValueError(
-                f"{rows.where(0)} promises {promised:,} entries but {len(entries.fields):,} "
-                "follow, so the file may be cut short. To read it as an edge list, pass "
-                f"{option('header', 1)} to skip that line or {option('header', 0)} to keep it"
-            )
-    elif size := re.search(rf"^%\s*(\d+)\s+\1\s+{len(rows.fields)}\s*$", text, re.MULTILINE):
-        n, entries = int(size[1]), rows
-    else:
-        return edge_list(rows, options)
-    pairs, kept = [], []
-    for index, row in enumerate(entries.fields):
-        try:
-            tail, head = int(row[0]), int(row[1])
-            is_zero = values and len(row) > 2 and not any(map(float, row[2 : 2 + values]))
-        except (ValueError, IndexError):
-            raise ValueError(f"{entries.where(index)} is not a row, a column and a value") from None
-        if not (1 <= tail <= n and 1 <= head <= n):
-            raise ValueError(
-                f"{entries.where(index)} lies outside rows and columns 1 to {n:,}: to read the "
-                f"file as an edge list, pass {option('header', int(entries is not rows))}"
-            )
-        if not is_zero:
-            pairs.append((tail - 1, head - 1))
-            kept.append(index)
-    if n >= 2**31:
-        raise ValueError(f"its {n:,} vertices are too many: remove the size line")
-    zeros = counted(len(entries.fields) - len(kept), "zero", "skipped")
-    return Listing(
-        "Matrix Market",
-        np.array(pairs, np.int32).reshape(-1, 2),
-        range(1, n + 1),
-        lambda index: entries.where(kept[index]),
-        [rows.remark, zeros, "values ignored" if values else ""],
+    return format
+
+
+def _by_rows(table: Table) -> Format:
+    name = adjacency.recognise(table) or "edge-list"
+    if name in ("edge-list", "metis"):  # no edge list passes the checks of METIS by chance
+        return FORMATS[name]
+    raise ValueError(
+        f"{table.head()[0]} and the rest form a valid {FORMATS[name].title}: pass "
+        f"{option('format', name)} to read that, or {option('format', 'edge-list')} if each line "
+        "is one edge"
     )
-
-
-def graphml(text: str) -> Listing:
-    """Read the nodes and edges in the file's order, which networkx's reader would not keep."""
-    try:
-        root = ElementTree.fromstring(text.lstrip())
-    except ElementTree.ParseError as error:
-        raise ValueError(f"it is not valid XML ({error})") from None
-    graphs = root.findall("{*}graph")
-    if not root.tag.endswith("graphml") or len(graphs) != 1 or root.findall(".//{*}hyperedge"):
-        raise ValueError("an XML file must be GraphML that holds one graph and no hyperedges")
-    nodes = [node.get("id") for node in graphs[0].iterfind(".//{*}node")]
-    edges = graphs[0].findall(".//{*}edge")
-    default = str(graphs[0].get("edgedefault") == "directed").lower()
-    directed = any(edge.get("directed", default) in ("true", "1") for edge in edges)
-    arcs = [(edge.get("source"), edge.get("target")) for edge in edges]
-    return _declared("GraphML", nodes, nodes, arcs, multigraph=not directed)
-
-
-def gml(text: str) -> Listing:
-    """Read GML. The labels are the nodes' `label` if those are distinct, else their `id`."""
-    import networkx
-
-    declared = re.search(r"\bmultigraph\s+1\b", text) is not None
-    # networkx refuses repeats outside a multigraph, which would leave `repeats` no say.
-    text = re.sub(r"\bmultigraph\s+[01]\b", "", text, count=1)
-    text = GML_START.sub(r"\g<0> multigraph 1 ", text, count=1)
-    try:
-        network = networkx.parse_gml(text, label="id")
-    except (networkx.NetworkXError, TypeError, AttributeError, IndexError, RecursionError) as error:
-        raise ValueError(f"it is not valid GML ({' '.join(str(error).split())})") from None
-    names = [network.nodes[node].get("label") for node in network]
-    usable = len({name for name in names if isinstance(name, str | int)}) == len(names)
-    nodes, multigraph = list(network), declared and not network.is_directed()
-    return _declared("GML", nodes, names if usable else nodes, list(network.edges()), multigraph)
-
-
-def _declared(
-    format: str, nodes: Sequence[Any], labels: Sequence[Any], arcs: Sequence[Any], multigraph: bool
-) -> Listing:
-    number = {node: index for index, node in enumerate(nodes)}
-    if len(number) < len(nodes) or None in number:
-        raise ValueError("each node needs an id of its own")
-    try:
-        pairs = np.array([(number[u], number[v]) for u, v in arcs], np.int32).reshape(-1, 2)
-    except KeyError as error:
-        raise ValueError(f"an edge ends at {error}, which is not declared as a node") from None
-    return Listing(format, pairs, labels, lambda i: f"the edge {arcs[i]!r}", multigraph=multigraph)

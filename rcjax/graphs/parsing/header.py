@@ -1,179 +1,137 @@
-"""Where an edge list's edges begin, and which columns hold their ends."""
+"""Where an edge list's edges begin, and which columns hold their ends and weights."""
 
-import collections
 import re
 from collections.abc import Sequence
 
-from .listing import is_number, option
-from .rows import Row, Rows
+from .listing import Options, is_number, option
+from .sizes import is_size_line
+from .table import Row, Table
 
-LOOKAHEAD = 20
-_NOUN = "(?:node|vertex|id|name|label|index|gene|protein|user)"
+MAX_TITLES = 20
+_NOUNS = "(node|vertex|id|name|label|index)*"
 _END_NAMES = [
-    [re.compile(f"{_NOUN}*({words}){_NOUN}*") for words in pair]
-    for pair in [
-        ("source|src|origin", "target|tgt|dst|dest|destination"),
-        ("from", "to"),
-        ("start", "end"),
-        ("tail", "head"),
-        ("parent", "child"),
-    ]
+    (f"{_NOUNS}(source|src|origin){_NOUNS}", f"{_NOUNS}(target|tgt|dst|dest|destination){_NOUNS}"),
+    (f"{_NOUNS}from{_NOUNS}", f"{_NOUNS}to{_NOUNS}"),
+    ("u|i|(node|vertex)(id)?[1a]", "v|j|(node|vertex)(id)?[2b]"),
 ]
-# Names that head columns, but are as good for vertices.
-_NUMBERED = re.compile(rf"({_NOUN}+|v|n|col|column)[012ab]|[uvij]")
-_COUNTER = re.compile(r"(edge)?(id|index|no|number)?|row|unnamed0")
+_WEIGHT_NAMES = ("weight", "weights", "w")
+# A number with any marks in it, or the attributes that networkx writes.
+_may_be_weight = re.compile(r"[-+−]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?|\{.*\}").fullmatch
 
 
-def header_length(rows: Rows, columns: Sequence[int]) -> int:
+def header_length(table: Table, columns: Sequence[int] | None) -> int:
     """Count the titles, size lines and header above the first edge, or refuse to guess."""
-    fields = rows.fields
-    ends = [tuple(row[c] for c in columns if c < len(row)) for row in fields]
-    uses = collections.Counter(label for pair in ends for label in pair)
-    numbers = set(filter(is_number, uses))
-    numeric = [len(pair) == 2 and numbers.issuperset(pair) for pair in ends]
-    first = numeric.index(True) if True in numeric[:LOOKAHEAD] else len(fields)
-
-    def recurring(index: int) -> set[str]:
-        return {label for label in ends[index] if label and uses[label] > ends[index].count(label)}
-
-    for index in reversed(range(min(first, LOOKAHEAD))):
-        titled = not any(len(ends[above]) == 2 and recurring(above) for above in range(index))
-        if titled and _names_the_ends(rows, index):
+    head = table.head()
+    typical = head[len(head) // 2 :]
+    width = max(len(row.fields) for row in typical)
+    for index, row in enumerate(head[:MAX_TITLES]):
+        if len(row.fields) > 1 and all(map(is_number, row.fields)):
+            break
+        is_sentence = table.delimiter == "space" and len(row.fields) > width
+        if not is_sentence and _names_the_ends(row, head[index + 1 :]):
             return index + 1
-    below = numeric[first:]
-    numbered = bool(below) and below.count(False) <= len(below) // 20 + (len(below) > 2)
-    for index, row in enumerate(fields[: min(len(fields) - 1, LOOKAHEAD)]):
-        skip: bool | None
-        if all(map(is_number, row)):
-            skip = _is_size_line(row, fields[index + 1 :])
-        elif numbered and index >= first:
-            skip = False
-        elif numbered:
-            half_numeric = len(row) == len(fields[first]) and not numbers.isdisjoint(ends[index])
-            if recurring(index) - numbers:
-                skip = False if half_numeric else None
-            else:
-                skip = None if half_numeric else True
-        else:
-            skip = _is_heading(row, columns, recurring(index), fields[index + 1 : index + 1000])
-        if skip is None:
-            raise ValueError(
-                f"{rows.where(index)} could be a title, header or size line, or an edge: pass "
-                f"{option('header', index + 1)} to skip it, or {option('header', index)} to read it"
-            )
-        if not skip:
+    ends = columns or _filled_columns(typical)[:2]
+    numeric = [column for column in range(width) if _mostly_numbers(typical, column)]
+    is_numbered = set(ends) <= set(numeric)
+    for index, row in enumerate(head[:-1]):
+        if is_size_line(row) and len(row.fields) != len(head[-1].fields):
+            continue
+        numbers = [is_number(row.cell(column)) for column in (ends if is_numbered else numeric)]
+        if (numbers and all(numbers)) or (not is_numbered and _recurs(table, index, ends)):
             return index
-    return min(len(fields) - 1, LOOKAHEAD)
+        is_title = len(row.fields) == 1 and re.search(r"\s|^sep=", row.fields[0])
+        is_header = numbers and not any(numbers) and (is_numbered or len(row.fields) == width)
+        if not (is_title or is_header):
+            raise header_or_edge(row, index)
+    return len(head) - 1
 
 
-def vertex_columns(rows: Rows, skip: int) -> Sequence[int]:
-    """Return the columns that the header names as the ends; else the first two that could be."""
-    if not skip:
-        return 0, 1
-    names, body = [_plain(name) for name in rows.fields[skip - 1]], rows.fields[skip:]
-    start, width = body[0][0] == "1", max(map(len, body))
-    counts = all(row[0] == str(index) for index, row in enumerate(body, start))
-    named = _named_columns(names) or [
-        c for c, name in enumerate(names) if _NUMBERED.fullmatch(name)
-    ]
-    if counts and len(named) == 2 and len(names) + 1 == width and len(body) > 1:
-        # R leaves its row numbers without a heading, but so does a path with unnamed weights.
-        raise _choice_of_columns(rows, skip - 1, (named[0] + 1, named[1] + 1))
-    if rows.delimiter == "space" and len(names) != width:
-        return 0, 1
-    if len(named) == 2:
-        # Further right, "start, end" or "u, v" may as well describe an edge as be its ends.
-        if min(named) >= 2 and not _END_NAMES[0][0].fullmatch(names[named[0]]):
-            raise _choice_of_columns(rows, skip - 1, named)
-        return named
-    if len(names) >= 3 and (
-        not rows.fields[skip - 1][0] or (counts and _COUNTER.fullmatch(names[0]))
-    ):
-        if names[0] and any(row[1] == "1" for row in body):
-            raise _choice_of_columns(rows, skip - 1, (1, 2))
-        return 1, 2
-    return 0, 1
-
-
-def _choice_of_columns(rows: Rows, index: int, other: Sequence[int]) -> ValueError:
+def header_or_edge(row: Row, index: int) -> ValueError:
+    """Return the question about the row at this index."""
     return ValueError(
-        f"the header on {rows.where(index)} leaves open where the vertices are: pass "
-        f"{option('columns', (1, 2))} or {option('columns', (other[0] + 1, other[1] + 1))}"
+        f"{row} could be a title, header or size line, or an edge: pass "
+        f"{option('header', index + 1)} if it is no edge, or {option('header', index)} if it is"
     )
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+def vertex_columns(body: list[Row], header: Row | None) -> Sequence[int]:
+    """Return the columns that the header names as the ends, else the first two, or ask."""
+    filled = _filled_columns(body)
+    if header and (named := _named_columns(header)):
+        if len(header.fields) <= filled[-1]:  # R leaves its row numbers without a heading
+            raise _choice_of_columns(header, named, [column + 1 for column in named])
+        return named
+    if header and len(header.fields) > filled[-1]:
+        headed = [c for c in filled if header.cell(c).casefold() not in ("", *_WEIGHT_NAMES)]
+        filled = headed if len(headed) > 1 else filled
+    first, second, *others = ({row.cell(column) for row in body} - {""} for column in filled)
+    is_plain = not header and (first & second or all(map(str.isdecimal, first | second)))
+    for column, labels in zip(filled[2:], others, strict=True):
+        if labels & (first | second) and not is_plain:
+            partner = filled[1] if labels & second else filled[0]
+            raise _choice_of_columns(header or body[0], filled[:2], (partner, column))
+    return filled[:2]
 
 
-def _named_columns(row: Sequence[str]) -> list[int]:
-    names, pairs = list(map(_plain, row)), []
-    for patterns in _END_NAMES:
-        tails, heads = ([c for c, name in enumerate(names) if p.fullmatch(name)] for p in patterns)
-        pairs += [[tails[0], heads[0]]] if tails and heads else []
-    return min(pairs, key=min, default=[])
+def weight_column(
+    body: list[Row], header: Row | None, ends: Sequence[int], options: Options
+) -> int | None:
+    """Return the column that is asked for or headed "weight", else numbers after the vertices."""
+    if isinstance(options.weights, int) or options.weights == "ignore":
+        return options.weights if isinstance(options.weights, int) else None
+    headings = [heading.casefold() for heading in header.fields] if header else []
+    for name in options.weight_names(*_WEIGHT_NAMES):
+        if name in headings and headings.index(name) in set(_filled_columns(body)) - set(ends):
+            return headings.index(name)
+    following = max(ends) + 1
+    cells = [row.cell(following) for row in body]
+    numbers = list(filter(_may_be_weight, cells))
+    # A column with gaps is only another attribute, unless it shows that the graph is signed.
+    is_weights = numbers and (all(cells) or any(number[0] in "-−" for number in numbers))
+    return following if is_weights and options.weights == "auto" else None
 
 
-def _names_the_ends(rows: Rows, index: int) -> bool:
-    """Whether the row has names such as source and target, which no vertex below has."""
-    row, below = rows.fields[index], rows.fields[index + 1 :]
+def _filled_columns(rows: list[Row]) -> list[int]:
+    return sorted({column for row in rows for column, field in enumerate(row.fields) if field})
+
+
+def _mostly_numbers(rows: list[Row], column: int) -> bool:
+    return 2 * sum(bool(is_number(row.cell(column))) for row in rows) > len(rows)
+
+
+def _recurs(table: Table, index: int, ends: Sequence[int]) -> bool:
+    labels = {table.head()[index].cell(column) for column in ends} - {""}
+    return any(row.cell(column) in labels for row in table.rows(index + 1) for column in ends)
+
+
+def _named_columns(row: Row) -> list[int]:
+    names = [re.sub(r"[\W_]", "", name.casefold()) for name in row.fields]
+    for tail, head in _END_NAMES:
+        tails = [column for column, name in enumerate(names) if re.fullmatch(tail, name)]
+        heads = [column for column, name in enumerate(names) if re.fullmatch(head, name)]
+        if tails and heads:
+            return [tails[0], heads[0]]
+    return []
+
+
+def _names_the_ends(row: Row, below: list[Row]) -> bool:
+    """Tell whether a row names the two columns, and not as node1 above node30, or u above x."""
+
+    def stem(name: str) -> str:
+        return re.sub(
+            r"\d+$|(?<![a-z])[a-z]$", lambda end: "0" if end[0].isdecimal() else "a", name
+        )
+
     named = _named_columns(row)
-    if not named or (rows.delimiter == "space" and below and len(row) > max(map(len, below))):
-        return False
-    names = {row[column] for column in named}
-    return not any(
-        other[c] in names for other in below if other != row for c in named if c < len(other)
+    stems = {stem(row.fields[column]) for column in named} - set(row.fields)
+    labels = (
+        other.cell(column) for other in below if other.fields != row.fields for column in named
     )
+    return bool(named) and stems.isdisjoint(map(stem, labels))
 
 
-def _is_size_line(row: Row, below: list[Row]) -> bool | None:
-    """Whether these numbers count the vertices and edges below. None if that is open to doubt."""
-    if len(row) > 3 or not all(field.isdecimal() for field in row):
-        return False
-    below = [other for other in below if len(other) > 1]
-    sizes, m = set(map(int, row)), len(below)
-    if not below or (len(row) > 1 and not sizes & {m, m / 2}):
-        return False
-    labels = {label for other in below for label in other[:2]}
-    if len(row) == 1:
-        return True if sizes & {m, len(labels)} else None
-    largest = max([len(labels), *(int(label) for label in labels if label.isdecimal())])
-    arcs = {other[:2] for other in below}
-    counts = {m, m / 2} if all(arc[::-1] in arcs for arc in arcs) else {m}
-    *vertices, edges = map(int, row)
-    if len(set(vertices)) == 1 and edges in counts:
-        if vertices[0] == len(labels) and all(len(other) != len(row) for other in below):
-            return True
-        if m > 1 and (vertices[0] == len(labels) or vertices[0] >= largest):
-            return None
-    edges_first = m > 3 and len(row) == 2 and (vertices[0], edges) == (m, len(labels))
-    return None if edges_first else False
-
-
-def _is_heading(
-    row: Row, columns: Sequence[int], recurring: set[str], below: list[Row]
-) -> bool | None:
-    """Whether a line above edges with text labels is a title or header. None if in doubt."""
-    if len(row) <= max(columns):
-        return True if " " in row[0] or row[0].startswith("sep=") else None
-    ends, width = [row[column] for column in columns], min(map(len, below))
-    weights = [
-        column
-        for column in range(min(len(row), width))
-        if column not in columns and all(is_number(other[column]) for other in below)
-    ]
-    if any(is_number(row[column]) for column in weights) or len(recurring) == 2:
-        return False
-    if recurring:
-        return None if weights or _named_columns(ends) else False
-    shapes = {_shape(label) for other in below for label in other[: max(columns) + 1]}
-    alike = shapes.issuperset(map(_shape, ends))
-    if weights or ends == ["x", "y"] or all(_NUMBERED.fullmatch(_plain(label)) for label in ends):
-        return None if alike and not weights else True
-    return False if alike and len(row) == width else None
-
-
-def _shape(label: str) -> str:
-    if re.search(r"\d{3}", label):  # a code such as YAL001C, which no heading resembles
-        label = re.sub(r"[A-Za-z]", "@", label)
-    return "a" if len(label) == 1 and label.isalpha() else re.sub(r"\d+", "0", label)
+def _choice_of_columns(row: Row, *choices: Sequence[int]) -> ValueError:
+    spelt = (option("columns", (tail + 1, head + 1)) for tail, head in choices)
+    return ValueError(
+        f"{row} leaves open which columns are the vertices: pass {' or '.join(spelt)}"
+    )
