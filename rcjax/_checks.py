@@ -1,23 +1,27 @@
-"""Checks of arguments on the host. Traced values have no value yet, so only shapes are checked."""
+"""Checks of arguments. A traced value is checked when its program runs."""
 
 import math
 import numbers
 from collections.abc import Collection, Iterable
-from typing import Any, TypeAlias
+from types import ModuleType
+from typing import Any, TypeAlias, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 Array: TypeAlias = jax.Array | np.ndarray
+Subset: TypeAlias = Array | Iterable[int]  # a mask, or a list of indices
+Values = TypeVar("Values", bound=Array)
+Word = TypeVar("Word", bound=str)
 
 
-def is_traced(*values: Any) -> bool:
+def is_traced(*values: object) -> bool:
     """Tell whether any leaf of the values is being traced by `jit`, `vmap` or `grad`."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
-def array_module(*values: Any) -> Any:
+def array_module(*values: object) -> ModuleType:
     """Return `jax.numpy` for traced values, else NumPy, which has nothing to compile."""
     return jnp if is_traced(*values) else np
 
@@ -52,15 +56,19 @@ def real(
     *,
     strict: bool = False,
 ) -> Array:
-    """Return finite values in [least, most], or in (least, most) if `strict`, as float64."""
+    """Return finite values in [least, most], or in (least, most) if `strict`, as float64.
+
+    A traced value outside the range becomes NaN.
+    """
     wide_numbers()
-    if is_traced(value):
-        return jnp.asarray(value, jnp.float64)
-    if np.asarray(value).dtype.kind not in "biuf":
+    xp = array_module(value)
+    if xp is np and np.asarray(value).dtype.kind not in "biuf":
         raise TypeError(f"{name} must be a real number, got {value!r}")
-    array = np.array(value, np.float64)
+    array = xp.array(value, np.float64)
     inside = (least < array) & (array < most) if strict else (least <= array) & (array <= most)
-    valid = inside & np.isfinite(array)
+    valid = inside & xp.isfinite(array)
+    if xp is jnp:
+        return array * jnp.where(valid, 1.0, jnp.nan)  # so that a derivative is NaN too
     if not valid.all():
         left = "(" if strict or math.isinf(least) else "["
         right = ")" if strict or math.isinf(most) else "]"
@@ -70,20 +78,33 @@ def real(
     return array
 
 
-def require(holds: Any, message: str) -> Any:
+def require(holds: Array | np.bool_ | bool, message: str) -> Array:
     """Refuse a false condition: now, or if it is traced then when the returned True is used."""
 
-    def check(value: Any) -> Any:
+    def refuse(value: Array | np.bool_ | bool) -> np.ndarray:
         if not np.all(value):
             raise ValueError(message)
-        return value
+        return np.asarray(value)
 
     if not is_traced(holds):
-        return check(holds)
-    return jax.pure_callback(check, holds, holds, vmap_method="expand_dims")
+        return refuse(holds)
+    # Unlike a `cond`, the loop calls Python only after a failure, even under vmap.
+    return jax.lax.while_loop(
+        lambda value: ~value.all(),
+        lambda value: jax.pure_callback(refuse, value, value, vmap_method="expand_dims"),
+        jnp.asarray(holds),
+    )
 
 
-def choice(name: str, value: str, options: Collection[str]) -> str:
+def checked(value: Values, holds: Array | np.bool_ | bool, message: str) -> Values:
+    """Return the value if the condition holds. Whatever uses the value waits for the check."""
+    passed = require(holds, message)
+    if not is_traced(passed):
+        return value
+    return cast(Values, jnp.where(passed, value, jnp.zeros_like(value)))
+
+
+def choice(name: str, value: Word, options: Collection[str]) -> Word:
     """Return the value if it is one of the options."""
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {value!r}")
@@ -103,7 +124,7 @@ def indices(name: str, values: Any, size: int) -> np.ndarray:
     return array.astype(np.int32)
 
 
-def subset(name: str, members: Any, size: int) -> Array:
+def subset(name: str, members: Subset, size: int) -> Array:
     """Return a subset of range(size), given as a boolean mask or as indices, as a mask."""
     array: Array
     if isinstance(members, str) or not isinstance(members, Iterable):
@@ -119,7 +140,9 @@ def subset(name: str, members: Any, size: int) -> Array:
     if array.ndim != 1:
         raise ValueError(f"{name} must be a mask or a list of indices, got shape {array.shape}")
     if is_traced(array):
-        return jnp.zeros(size, bool).at[array].set(True)
+        inside = ((array >= 0) & (array < size)).all()
+        message = f"{name} must hold numbers from 0 to {size - 1}"
+        return checked(jnp.zeros(size, bool).at[array].set(True), inside, message)
     if size > 2 and len(array) == size and np.isin(array, (0, 1)).all():
         raise ValueError(f"{name} holds only 0 and 1: if it is a mask, give it the dtype bool")
     mask = np.zeros(size, bool)

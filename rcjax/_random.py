@@ -1,5 +1,6 @@
 """Keys, and the counter-based random bits that every chain draws from."""
 
+import zlib
 from typing import Any, TypeAlias, TypeVar
 
 import jax
@@ -10,10 +11,14 @@ from jax.typing import ArrayLike
 from . import _checks
 
 Key: TypeAlias = jax.Array | int
-Words = TypeVar("Words", bound=Any)
+Words = TypeVar("Words", bound=Any)  # uint64 arrays of JAX or of NumPy
+
+_PURPOSES = 1 << 62  # counters from here on belong to no replica and no step
+_ONE_AS_BITS = np.uint64(0x3FF0000000000000)
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64's increment
 
 
-def as_key(key: Any) -> jax.Array:
+def as_key(key: Key | np.ndarray | np.integer) -> jax.Array:
     """Return one typed JAX key, given a typed key, a `PRNGKey` array or an integer seed."""
     _checks.wide_numbers()
     if isinstance(key, _checks.Array):
@@ -37,6 +42,19 @@ def fold(key: jax.Array, counter: ArrayLike) -> jax.Array:
     return jax.random.fold_in(key, wide.astype(jnp.uint32))
 
 
+def for_purpose(key: Key, purpose: str) -> jax.Array:
+    """Derive a function's own key, so that one seed in two functions does not correlate them."""
+    return fold(as_key(key), _PURPOSES + zlib.crc32(purpose.encode()))
+
+
+def spend(key: Key) -> jax.Array:
+    """Return the key of a step, and have JAX's key-reuse checker count it as used."""
+    key = as_key(key)
+    unused = jax.random.clone(key)
+    jax.random.split(key)  # compiles to nothing
+    return unused
+
+
 def host_generator(key: Key) -> np.random.Generator:
     """Return a NumPy generator determined by the key, for work done on the host."""
     if _checks.is_traced(key):
@@ -49,11 +67,12 @@ def bits(key: jax.Array, positions: ArrayLike) -> jax.Array:
 
     The stream is SplitMix64, several times cheaper than Threefry, with 128 bits of Threefry output
     as its seed. Half of the seed enters between the two rounds, so streams of different keys are
-    not shifts of one another. No value repeats within 2⁶⁴ positions.
+    not shifts of one another. No value repeats within 2⁶⁴ positions. As with `fold`, the key
+    stays fit for other positions.
     """
-    offset, tweak = jax.random.bits(key, (2,), jnp.uint64)
+    offset, tweak = jax.random.bits(jax.random.clone(key), (2,), jnp.uint64)
     counters = jnp.asarray(positions).astype(jnp.uint64)
-    return mix(offset + counters * np.uint64(0x9E3779B97F4A7C15), tweak)
+    return mix(offset + counters * GOLDEN_RATIO, tweak)
 
 
 def mix(z: Words, tweak: ArrayLike = np.uint64(0)) -> Words:  # noqa: B008
@@ -65,7 +84,7 @@ def mix(z: Words, tweak: ArrayLike = np.uint64(0)) -> Words:  # noqa: B008
 
 def uniform(random_bits: jax.Array) -> jax.Array:
     """Turn 64 random bits into a float64 that is uniform on (0, 1), ends excluded."""
-    one_to_two = (random_bits >> 12) | np.uint64(0x3FF0000000000000)
+    one_to_two = (random_bits >> 12) | _ONE_AS_BITS
     return jax.lax.bitcast_convert_type(one_to_two, jnp.float64) - (1 - 2.0**-53)
 
 

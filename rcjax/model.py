@@ -1,14 +1,20 @@
 """The random-cluster model, and the Potts model that it represents."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _checks
 from ._checks import Array
-from ._pytree import pytree, static
+from ._pytree import pytree, replace, static
 from .graph import Graph
+
+# A configuration: all edges open, all closed, or one truth value per edge.
+Start: TypeAlias = Literal["open", "closed"] | ArrayLike
+
+MOST_COLOURS = 2**31 - 1
 
 
 @pytree
@@ -27,7 +33,7 @@ class RandomCluster:
     p: Array
     q: Array
 
-    def __init__(self, graph: Graph, p: Any, q: Any) -> None:
+    def __init__(self, graph: Graph, p: ArrayLike, q: ArrayLike) -> None:
         self.graph = graph
         self.p = _per_edge("p", _checks.real("p", p, 0, 1), graph)
         self.q = _checks.real("q", q, 0, strict=True)
@@ -75,19 +81,24 @@ class Potts(RandomCluster):
 
     colours: int = static()
 
-    def __init__(self, graph: Graph, beta: Any, q: int) -> None:
+    def __init__(self, graph: Graph, beta: ArrayLike, q: int) -> None:
         coupling = _per_edge("beta", _checks.real("beta", beta, 0), graph)
-        self.colours = _checks.integer("q", q, 1, 2**31 - 1)
+        self.colours = _checks.integer("q", q, 1, MOST_COLOURS)
         super().__init__(graph, -_checks.array_module(coupling).expm1(-coupling), self.colours)
 
 
-def _per_edge(name: str, values: Array, graph: Graph) -> Array:
+def check_graph(graph: Graph) -> Graph:
+    """Return the graph if it is one."""
     if not isinstance(graph, Graph):
         raise TypeError(
             f"graph must be an rcjax Graph, got {type(graph).__name__}: convert it with rc.Graph, "
             "rc.graphs.from_networkx or rc.graphs.from_sparse"
         )
-    if values.shape not in ((), (graph.num_edges,)):
+    return graph
+
+
+def _per_edge(name: str, values: Array, graph: Graph) -> Array:
+    if values.shape not in ((), (check_graph(graph).num_edges,)):
         raise ValueError(
             f"{name} must be one number or one per edge, shape ({graph.num_edges},), "
             f"got shape {values.shape}"
@@ -104,13 +115,27 @@ def check_model(model: RandomCluster) -> RandomCluster:
     return model
 
 
-def as_configuration(name: str, start: Any, num_edges: int) -> Array:
+def for_chains(model: RandomCluster) -> RandomCluster:
+    """Return the model, refusing a traced p or q that was out of range.
+
+    The model holds NaN for such a value, but a configuration has no NaN to pass it on by.
+    """
+    p, q = check_model(model).p, model.q
+    if not _checks.is_traced(p, q):
+        return model
+    is_number = (p == p).all() & (q == q)
+    message = "p must lie in [0, 1], beta in [0, inf) and q in (0, inf): a traced one does not"
+    return replace(model, p=_checks.checked(p, is_number, message))
+
+
+def as_configuration(name: str, start: Start, num_edges: int) -> Array:
     """Return "open", "closed", or one truth value per edge, as a boolean array."""
     if isinstance(start, str):
         return np.full(num_edges, _checks.choice(name, start, ("open", "closed")) == "open")
     array = _checks.array_module(start).asarray(start)
     if array.shape != (num_edges,):
         raise ValueError(f"{name} must have one entry per edge, ({num_edges},), got {array.shape}")
-    if not _checks.is_traced(array) and not np.isin(array, (0, 1)).all():
-        raise ValueError(f"{name} must hold only True and False, or 1 and 0")
-    return array.astype(bool)
+    if array.dtype == bool:
+        return array.copy()
+    message = f"{name} must hold only True and False, or 1 and 0"
+    return _checks.checked(array == 1, ((array == 0) | (array == 1)).all(), message)

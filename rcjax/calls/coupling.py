@@ -3,77 +3,91 @@
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _checks, _random
-from .._checks import Array
+from .._checks import Array, Subset
 from .._pytree import pytree, replace
 from ..dynamics.coupling import Coupling
+from ..dynamics.heat_bath import Scan
+from ..engines import pair
 from ..engines.engine import EngineChoice
 from ..engines.layout import Layout, TreeLayout, lay_out, lay_out_graph
-from ..engines.pair import PairState, load
+from ..engines.pair import Essentials, PairState
 from ..ensemble import driver, store
-from ..ensemble.job import Job, Report, Run
+from ..ensemble.job import Run
+from ..ensemble.jobs.passage import Passage, Walk
 from ..graph import Graph
-from ..model import RandomCluster, as_configuration
+from ..model import RandomCluster, Start, as_configuration
 from ..results.coupling import CouplingTimes
 from .chunks import chunked, default_budget
 
 
-class _State(NamedTuple):
-    pair: PairState
+class _Pair(NamedTuple):
+    chains: PairState
     layout: Layout | None  # the pair's own graph, if it has one
     disagreed: jax.Array | None  # by recorded time and edge
 
 
 @pytree
-class _Job(Job):
+class _Meeting(Walk[_Pair]):
+    """A pair that keeps its own clock, and so can stop at any update."""
+
     coupling: Coupling
     first: PairState
-    recorded: Array | None
+    recorded: Array | None  # the times at which to note where the chains differ
 
-    def start(self, key: jax.Array, given: Layout | jax.Array) -> _State:
-        pair, layout = self.first, given if isinstance(given, Layout) else None
+    def start(self, key: jax.Array, given: Layout | jax.Array) -> _Pair:
+        chains, layout = self.first, given if isinstance(given, Layout) else None
         if layout is not None:
-            pair = load(layout, pair.upper, pair.lower, self.coupling.watch)
+            chains = pair.load(layout, chains.upper, chains.lower, self.coupling.watch)
         if self.recorded is None:
-            return _State(pair, layout, None)
-        return _State(
-            pair, layout, (self.recorded == 0)[:, None] & (pair.upper != pair.lower)[None]
-        )
+            return _Pair(chains, layout, None)
+        differing = chains.upper != chains.lower
+        return _Pair(chains, layout, (self.recorded == 0)[:, None] & differing[None])
 
-    def step(self, key: jax.Array, state: _State, until: jax.Array) -> tuple[_State, None]:
+    def advance(
+        self, key: jax.Array, state: _Pair, steps: jax.Array, until: jax.Array
+    ) -> tuple[_Pair, jax.Array]:
         coupling = replace(self.coupling, layout=state.layout or self.coupling.layout)
-        if self.recorded is None:
-            return state._replace(pair=coupling.advance(key, state.pair, until, stop=True)), None
-        assert state.disagreed is not None
-        due = jnp.searchsorted(self.recorded, state.pair.steps, "right", method="compare_all")
+        if self.recorded is None or state.disagreed is None:
+            chains = coupling.advance(key, state.chains, until, stop=True)
+            return state._replace(chains=chains), chains.steps
+        due = jnp.searchsorted(self.recorded, steps, "right", method="compare_all")
         pause = jnp.append(self.recorded, until)[due]
-        pair = coupling.advance(key, state.pair, jnp.minimum(until, pause))
-        row = jnp.where(pair.steps == pause, due, len(self.recorded))
-        disagreed = state.disagreed.at[row].set(pair.upper != pair.lower, mode="drop")
-        return _State(pair, state.layout, disagreed), None
+        chains = coupling.advance(key, state.chains, jnp.minimum(until, pause))
+        row = jnp.where(chains.steps == pause, due, len(self.recorded))
+        disagreed = state.disagreed.at[row].set(chains.upper != chains.lower, mode="drop")
+        return _Pair(chains, state.layout, disagreed), chains.steps
 
-    def report(self, state: _State) -> Report:
-        pair = state.pair
-        values = {
-            "times": pair.time,
-            "coalesced": pair.coalesced,
-            "cover_times": pair.cover_time,
-            "covered": pair.covered,
-        }
-        if state.disagreed is None or self.recorded is None:
-            return Report(pair.coalesced, pair.steps, values)
+    def arrived(self, state: _Pair) -> jax.Array:
+        chains = state.chains
+        if self.recorded is None:
+            return chains.coalesced
         # Chains that have met on the watched edges can still differ, there and elsewhere.
-        finished = pair.coalesced & (
-            (pair.steps >= self.recorded[-1]) | (pair.upper == pair.lower).all()
-        )
-        elapsed = jnp.where(finished, pair.time, pair.steps)
-        return Report(finished, elapsed, values | {"disagreements": state.disagreed})
+        all_recorded = (chains.steps >= self.recorded[-1]) | (chains.upper == chains.lower).all()
+        return chains.coalesced & all_recorded
+
+    def values(self, state: _Pair) -> dict[str, jax.Array]:
+        values = {
+            "times": state.chains.time,
+            "coalesced": state.chains.coalesced,
+            "cover_times": state.chains.cover_time,
+            "covered": state.chains.covered,
+        }
+        return values if state.disagreed is None else values | {"disagreements": state.disagreed}
+
+    def essentials(self, state: _Pair) -> tuple[Essentials, jax.Array | None]:
+        return pair.essentials(state.chains), state.disagreed
+
+    def rebuild(self, first: _Pair, kept: tuple[Essentials, jax.Array | None]) -> _Pair:
+        chains, disagreed = kept
+        return _Pair(pair.rebuild(first.chains, chains), first.layout, disagreed)
 
 
 def coupling_times(
@@ -83,13 +97,13 @@ def coupling_times(
     max_steps: int | None = None,
     engine: EngineChoice = "auto",
     *,
-    scan: str = "random",
-    upper: Any = "open",
-    lower: Any = "closed",
-    censor_to: Any = None,
-    watch: Any = None,
+    scan: Scan = "random",
+    upper: Start = "open",
+    lower: Start = "closed",
+    censor_to: Subset | None = None,
+    watch: Subset | None = None,
     fresh_graph: Callable[[jax.Array], Graph] | None = None,
-    disagreement_at: Any = None,
+    disagreement_at: ArrayLike | None = None,
     out: driver.Out = None,
     progress: bool = False,
     batch: int | None = None,
@@ -138,10 +152,13 @@ def coupling_times(
         sample = _drawn(fresh_graph, model.graph, jax.random.key(0))
         parameters |= {"fresh_graph": 1, "graph_maker": store.digest(sample.edges, sample.wiring)}
 
-    def run(coupling: Coupling, supply: Callable[[jax.Array], Layout] | None) -> CouplingTimes:
+    draw = None if fresh_graph is None else functools.partial(_drawn, fresh_graph, model.graph)
+
+    def run(layout: Layout, prepare: Callable[[Graph], Layout]) -> CouplingTimes:
+        laid_out = replace(coupling, layout=layout)
         spec = Run(
             "coupling times",
-            _Job(coupling, coupling.init(upper, lower), recorded),
+            Passage(_Meeting(laid_out, laid_out.init(upper, lower), recorded), "coalesced"),
             cost,
             pairs,
             budget,
@@ -152,29 +169,27 @@ def coupling_times(
             coords={} if recorded is None else {"time": recorded},
             summed=() if recorded is None else ("disagreements",),
             notes={"engine": str(coupling.engine), "unit": "updates"},
-            supply=supply,
+            supply=draw,
+            prepare=prepare,
         )
         return driver.run(key, spec, out=out, progress=progress, batch=batch)
 
-    if fresh_graph is None:
-        return run(coupling, None)
-    draw = functools.partial(_drawn, fresh_graph, model.graph)
-    # Pairs share one kind of layout. It never changes a result, so the faster is tried first.
-    if isinstance(coupling.layout, TreeLayout):
-        with contextlib.suppress(_NotAlike):
-            return run(coupling, lambda key: _alike(lay_out(draw(key)), coupling.layout))
-    general = replace(coupling, layout=lay_out_graph(model.graph))
-    return run(general, lambda key: lay_out_graph(draw(key)))
+    # All pairs share one kind of layout, which never changes a result. That of trees is the
+    # faster, so it is kept for as long as every graph drawn fits it.
+    if draw is None or isinstance(coupling.layout, TreeLayout):
+        with contextlib.suppress(_UnlikeGraph):
+            return run(coupling.layout, functools.partial(_laid_out_like, coupling.layout))
+    return run(lay_out_graph(model.graph), lay_out_graph)
 
 
-def _described(name: str, mask: Array) -> Any:
+def _described(name: str, mask: Array) -> str | np.ndarray:
     """Return the word for a default choice, or else the choice as one flag per edge."""
     if mask.all():
         return {"upper": "open", "lower": "closed"}.get(name, "all")
     return np.asarray(~mask if name == "lower" else mask, np.int8)
 
 
-def _recorded_times(times: Any, budget: int) -> np.ndarray:
+def _recorded_times(times: ArrayLike, budget: int) -> np.ndarray:
     whole = [_checks.integer("disagreement_at", time) for time in np.ravel(times)]
     if not whole or max(whole) > budget:
         raise ValueError(
@@ -192,12 +207,13 @@ def _drawn(fresh_graph: Callable[[jax.Array], Graph], template: Graph, key: jax.
     return graph
 
 
-class _NotAlike(BaseException):
-    """A pair's own graph needs another kind of layout. This is no error for the driver to note."""
+class _UnlikeGraph(ValueError):
+    """A pair's own graph needs another kind of layout than the model's."""
 
 
-def _alike(layout: Layout, template: Layout) -> Layout:
-    structure: Any = jax.tree.structure(layout)
+def _laid_out_like(template: Layout, graph: Graph) -> Layout:
+    layout = lay_out(graph)
+    structure: object = jax.tree.structure(layout)
     if structure != jax.tree.structure(template):
-        raise _NotAlike
+        raise _UnlikeGraph
     return layout

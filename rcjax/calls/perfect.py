@@ -1,21 +1,18 @@
 """Perfect samples by monotone coupling from the past."""
 
-from typing import NamedTuple
-
-import jax
-import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
 from .. import _checks, _random
-from .._pytree import pytree, static
 from ..dynamics.coupling import Coupling
 from ..engines.engine import EngineChoice
-from ..engines.pair import PairState
 from ..ensemble import driver, interrupts
-from ..ensemble.job import Job, Report, Run
+from ..ensemble.job import Run
+from ..ensemble.jobs.past import FromThePast
 from ..model import RandomCluster
 from .chunks import chunked, cover_scale, default_budget
+
+_DOUBLING_COST = 4  # doubling the span costs at most this many times the span that suffices
 
 
 class BudgetExhausted(RuntimeError):
@@ -28,38 +25,6 @@ class BudgetExhausted(RuntimeError):
     def __init__(self, message: str, partial: xr.Dataset | None = None) -> None:
         super().__init__(message)
         self.partial = partial
-
-
-class _State(NamedTuple):
-    pair: PairState
-    span: jax.Array  # how long before time 0 the current attempt began
-    spent: jax.Array  # the updates of the earlier attempts
-
-
-@pytree
-class _Job(Job):
-    coupling: Coupling
-    first: PairState
-    first_span: int = static()
-
-    def start(self, key: jax.Array, given: jax.Array) -> _State:
-        return _State(self.first, jnp.int64(self.first_span), jnp.int64(0))
-
-    def step(self, key: jax.Array, state: _State, until: jax.Array) -> tuple[_State, None]:
-        # Every attempt ends on the same updates: those at the negative positions of the stream.
-        end = jnp.minimum(state.span, until - state.spent)
-        pair = self.coupling.advance(key, state.pair, end, origin=-state.span)
-        failed = (pair.steps == state.span) & ~pair.coalesced
-        # The scratch arrays need no reset.
-        cells = jnp.where(failed, self.first.cells, pair.cells)
-        pair = PairState(cells, jnp.where(failed, self.first.tally, pair.tally), pair.scratch)
-        lost = jnp.where(failed, state.span, 0)
-        return _State(pair, state.span + lost, state.spent + lost), None
-
-    def report(self, state: _State) -> Report:
-        finished = state.pair.steps == state.span
-        values = {"configuration": state.pair.upper & finished}
-        return Report(finished, state.spent + state.pair.steps, values)
 
 
 def present(dataset: xr.Dataset) -> np.ndarray | xr.Dataset:
@@ -99,12 +64,12 @@ def perfect_samples(
     samples = _checks.integer("samples", samples, 1)
     coupling, cost = chunked(Coupling(model, engine=engine))
     m = coupling.num_edges
-    budget = (
-        4 * default_budget(m) if max_steps is None else _checks.integer("max_steps", max_steps, 1)
-    )
+    budget = _DOUBLING_COST * default_budget(m)
+    if max_steps is not None:
+        budget = _checks.integer("max_steps", max_steps, 1)
     spec = Run(
         "perfect samples",
-        _Job(coupling, coupling.init(), 3 * cover_scale(m) // 2),
+        FromThePast(coupling, coupling.init(), first_span=3 * cover_scale(m) // 2),
         cost,
         samples,
         budget,

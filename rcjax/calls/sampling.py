@@ -1,9 +1,7 @@
 """Draws from Markov chains on any graph."""
 
-import math
-import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,80 +10,81 @@ import xarray as xr
 
 from .. import _checks, _random
 from .._checks import Array
-from .._pytree import pytree, static
-from ..dynamics import edwards_sokal
-from ..dynamics.chayes_machta import ChayesMachta
-from ..dynamics.edwards_sokal import Percolation, number_of_colours
-from ..dynamics.glauber import Glauber
-from ..dynamics.observables import Observer, Snapshot
+from .._pytree import Tree, pytree, static
+from ..dynamics import protocol, registry
+from ..dynamics.edwards_sokal import ClusterState, Labeller, number_of_colours
+from ..dynamics.observables import NAMES, Observer, Snapshot
 from ..dynamics.potts_glauber import PottsGlauber, palette_for
-from ..dynamics.swendsen_wang import SwendsenWang
-from ..engines.engine import EngineChoice
+from ..dynamics.protocol import Dynamics
+from ..engines.engine import Engine, EngineChoice
 from ..engines.spins import MAX_COLOURS
 from ..ensemble import driver
 from ..ensemble.job import Cost
-from ..ensemble.jobs.draws import recording
-from ..model import RandomCluster, as_configuration, check_model
-from . import functions
+from ..ensemble.jobs.draws import BURN_IN, HEAD, HEAD_DIM, Witness, recording
+from ..model import RandomCluster, Start, as_configuration, check_model
+from . import choosing
+from .choosing import Held
+from .observables import Observable, Observables, check_name, check_value, traced_all
 
-_DYNAMICS: dict[str, Any] = {
-    "glauber": Glauber,
-    "swendsen-wang": SwendsenWang,
-    "chayes-machta": ChayesMachta,
-    "potts-glauber": PottsGlauber,
-}
-_BURN_IN = 200
 _DIMS = {"configuration": ("edge",), "colours": ("vertex",)}
 _TAKEN = {
-    *("open_edges", "clusters", "largest_cluster", "second_moment", "fourth_moment"),
-    *("boundary_connected", "largest_class", "magnetisation", *_DIMS, "parameters", "checkpoint"),
+    *(*NAMES, *_DIMS, HEAD, HEAD_DIM, "parameters", "checkpoint"),
     *("chain", "draw", "edge", "vertex", "start", "recorded", "finished", "elapsed"),
 }
+_STEP_NANOSECONDS = 20  # for each vertex and edge, if the dynamics does not give its cost
+
+
+class _Seen(NamedTuple):
+    """What a dynamics shows of a state."""
+
+    configuration: jax.Array
+    labels: jax.Array | None
+    colours: jax.Array | None
+    values: dict[str, jax.Array]  # its own observables
 
 
 @pytree
 class _Chain:
-    dynamics: Any
-    percolation: Percolation
+    held: Held
+    labeller: Labeller
     observer: Observer
     starts: Array  # bool, by start and edge
-    own: tuple[functions.Observable, ...] = static()
+    observables: tuple[Observable, ...] = static()
     configurations: bool = static()
+    dtypes: tuple[np.dtype, ...] = static()  # of the state's arrays, as `step` leaves them
 
-    def start(self, key: jax.Array, which: jax.Array) -> Any:
-        is_open = jnp.asarray(self.starts)[which]
-        if not isinstance(self.dynamics, PottsGlauber):
-            return self.dynamics.init(is_open)
-        state = self.percolation.labelled(is_open | (self.percolation.p == 1))
-        return state._replace(colours=edwards_sokal.colour(key, state.labels, self.observer.q))
+    @property
+    def dynamics(self) -> Dynamics[Tree]:
+        return self.held.value
 
-    def sweep(self, key: jax.Array, state: Any) -> Any:
-        if not isinstance(self.dynamics, PottsGlauber):
-            return self.dynamics.step(key, state)
-        spin_key, edge_key = jax.random.split(key)
-        colours = self.dynamics.step(spin_key, state.colours)
-        return self.percolation.labelled(self.percolation.percolate(edge_key, colours), colours)
+    def start(self, key: jax.Array, which: jax.Array) -> Tree:
+        first = _first_state(self.dynamics, key, jnp.asarray(self.starts)[which])
+        arrays, structure = jax.tree.flatten(first)
+        return jax.tree.unflatten(structure, map(jnp.asarray, arrays, self.dtypes))
 
-    def observe(self, state: Any) -> dict[str, jax.Array]:
-        if isinstance(self.dynamics, Glauber):
-            state = self.percolation.labelled(state.configuration)
-        values, snapshot = self.observer.measure(state)
+    def sweep(self, key: jax.Array, state: Tree) -> tuple[Tree, dict[str, jax.Array]]:
+        state = self.dynamics.step(key, state)
+        seen = _seen(self.dynamics, state)
+        labels = self.labeller.label(seen.configuration) if seen.labels is None else seen.labels
+        clusters = ClusterState(seen.configuration, labels, seen.colours)
+        values, snapshot = self.observer.measure(clusters)
         if self.configurations:
-            values["configuration"] = snapshot.configuration
-            values |= {} if snapshot.colours is None else {"colours": snapshot.colours}
-        return values | {observable.name: observable(snapshot) for observable in self.own}
+            values["configuration"] = seen.configuration
+            values |= {} if seen.colours is None else {"colours": seen.colours}
+        values |= {observable.name: observable(snapshot) for observable in self.observables}
+        return state, values | seen.values
 
 
 def sample(
     key: _random.Key,
     model: RandomCluster,
-    dynamics: str = "auto",
+    dynamics: str | Dynamics[Tree] | PottsGlauber | Callable[[RandomCluster], object] = "auto",
     chains: int = 8,
     draws: int = 1000,
     burn_in: int | None = None,
     *,
-    start: Any = "both",
-    observables: Mapping[str, Callable[[Snapshot], Any]] | None = None,
+    start: Start | Literal["both"] = "both",
+    observables: Observables | None = None,
     configurations: bool = False,
     active: int | None = None,
     engine: EngineChoice = "auto",
@@ -99,7 +98,9 @@ def sample(
         key: a JAX key or an integer seed.
         model: the model.
         dynamics: "glauber", "swendsen-wang", "chayes-machta" or "potts-glauber". "auto" is
-            Swendsen–Wang for a whole number q, else Chayes–Machta for q > 1, else Glauber.
+            Swendsen–Wang for a whole number q, else Chayes–Machta for q > 1, else Glauber. Or an
+            object that keeps the protocol `rc.Dynamics`, or a function from the model to one,
+            such as its class. One step of it then counts as a sweep.
         chains: the number of independent chains.
         draws: the draws of each chain.
         burn_in: the sweeps to discard before them; by default 200, and for Chayes–Machta
@@ -119,61 +120,140 @@ def sample(
         A Dataset over (chain, draw) with `open_edges`, `clusters`, `largest_cluster`, and
         `second_moment` and `fourth_moment`, the sums of those powers of the cluster sizes over the
         number of vertices. A wired graph adds `boundary_connected`, the free vertices joined to a
-        wired one. Dynamics with colours add `largest_class` and `magnetisation`.
+        wired one. Dynamics with colours add `largest_class` and `magnetisation`. The coordinate
+        `burn_in_head` holds `open_edges` after each of the first 256 sweeps of the burn-in.
     """
-    driver.check_concrete("samples", key, check_model(model), start)
-    dynamics, options = _chosen(dynamics, float(model.q), active)
-    if burn_in is None:
-        slowness = math.ceil(model.q / options["active"]) if options else 1
-        burn_in = _BURN_IN * min(slowness, 100)
-    percolation = Percolation(model, engine)
-    engine = percolation.engine
-    coloured = dynamics in ("swendsen-wang", "potts-glauber")
-    palette = palette_for(number_of_colours(model, MAX_COLOURS)) if coloured else 1
-    mover = _DYNAMICS[dynamics](model, engine=engine, **options)
-    starts, own = _starts(model, start), _traced(observables, model, coloured)
-    observer = Observer(model, engine, palette)
-    stacked = np.stack(list(starts.values()))
-    chain = _Chain(mover, percolation, observer, stacked, own, bool(configurations))
+    driver.check_concrete("samples", key, check_model(model), dynamics, start)
+    given = _built(dynamics, model, active, engine)
+    held = Held.of(given.for_sampling() if hasattr(given, "for_sampling") else given)
+    state, seen = _shapes(held, model)
+    identity = choosing.identify(given, held, _use, jax.random.key(0), _per_edge(model))
 
-    parameters = model.to_parameters() | {"dynamics": dynamics, **options}
+    coloured = seen.colours is not None
+    per_vertex: Tree = jax.ShapeDtypeStruct((model.graph.num_vertices,), np.int32)
+    snapshot = Snapshot(seen.configuration, per_vertex, per_vertex, seen.colours)
+    recorded = traced_all(observables, snapshot, _TAKEN | seen.values.keys())
+    palette = palette_for(number_of_colours(model, MAX_COLOURS)) if coloured else 1
+    engine, starts = Engine.named(engine), _starts(model, start)
+    chain = _Chain(
+        identity.held,
+        Labeller(model.graph, engine),
+        Observer(model, engine, palette),
+        np.stack(list(starts.values())),
+        recorded,
+        bool(configurations),
+        tuple(array.dtype for array in jax.tree.leaves(state)),
+    )
+
+    digests = [f"{f.name} {f.fingerprint.digest[:16]}" for f in recorded]
+    parameters = identity.parameters | model.to_parameters()
     parameters["configurations"] = int(chain.configurations)
-    parameters["set_of_observables"] = ", ".join(f"{f.name} {f.digest[:16]}" for f in own) or "none"
+    parameters["set_of_observables"] = ", ".join(digests) or "none"
     if "given" in starts:
         parameters["given_start"] = starts["given"].astype(np.int8)
-    colourless = ", ".join([f.name for f in own if not f.reads_colours] or ["none"])
+    ranks = {f.name: f.rank for f in recorded} | {k: v.ndim for k, v in seen.values.items()}
+    dims = {name: tuple(f"{name}_dim_{k}" for k in range(ranks[name])) for name in ranks}
+    colourless = [f.name for f in recorded if not f.reads_colours]
     spec = recording(
         "samples",
         chain,
-        _cost(model, mover, palette),
+        _cost(model, held.value, engine, palette),
         parameters,
         starts=list(starts),
         chains=chains,
         draws=draws,
-        burn_in=burn_in,
-        dims=_DIMS | {f.name: tuple(f"{f.name}_dim_{k}" for k in range(f.rank)) for f in own},
-        notes={"engine": str(engine), "unit": "sweeps", "colourless_observables": colourless},
+        burn_in=int(BURN_IN * getattr(given, "slowness", 1)) if burn_in is None else burn_in,
+        witness=Witness("open_edges", model.graph.num_edges),
+        dims=_DIMS | dims,
+        notes={
+            "engine": str(getattr(given, "engine", engine)),
+            "unit": getattr(given, "unit", "steps"),
+            "colourless_observables": ", ".join(colourless) or "none",
+        },
+        opaque=identity.held.opaque or any(f.fingerprint.opaque for f in recorded),
+        portable=identity.is_built_in,
     )
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
 
 
-def _chosen(dynamics: str, q: float, active: int | None) -> tuple[str, dict[str, int]]:
-    """Return the name of the dynamics, and its options."""
-    usual = 1
-    if _checks.choice("dynamics", dynamics, ("auto", *_DYNAMICS)) == "auto":
-        dynamics, usual = "chayes-machta" if q > 1 else "glauber", min(int(q), 2**31 - 1)
-        if q.is_integer() and q <= MAX_COLOURS:
-            dynamics = "swendsen-wang"
-    if dynamics == "chayes-machta":
-        return dynamics, {
-            "active": usual if active is None else _checks.integer("active", active, 1)
-        }
-    if active not in (None, 1):
-        raise ValueError(f"active is for the dynamics chayes-machta, not {dynamics}: leave it out")
-    return dynamics, {}
+def _built(dynamics: Tree, model: RandomCluster, active: int | None, engine: EngineChoice) -> Tree:
+    """Return the object that the argument `dynamics` stands for."""
+    if isinstance(dynamics, type):
+        dynamics = registry.name_of(registry.ON_GRAPH, dynamics) or dynamics
+    if isinstance(dynamics, str):
+        if _checks.choice("dynamics", dynamics, ("auto", *registry.ON_GRAPH)) == "auto":
+            dynamics, active = choosing.automatic(float(model.q), active)
+        return choosing.built_in(registry.ON_GRAPH, dynamics, model, active=active, engine=engine)
+    if active is not None:
+        raise ValueError("active applies only to a dynamics given by name: give it to the object")
+    if isinstance(dynamics, type) or (callable(dynamics) and not hasattr(dynamics, "step")):
+        dynamics = dynamics(model)
+    if not isinstance(dynamics, Dynamics):
+        raise TypeError(
+            "dynamics must be a name, an object with init and step, or a function from the model "
+            f"to one, got {type(dynamics).__name__}"
+        )
+    if isinstance(own := getattr(dynamics, "model", None), RandomCluster):
+        ours, theirs = model.to_parameters(), own.to_parameters()
+        if differing := [name for name in ours if not np.array_equal(ours[name], theirs[name])]:
+            raise ValueError(
+                f"the dynamics was built for a model with another {differing[0]}: build it from "
+                "this model, or pass a function that does, such as its class"
+            )
+    return dynamics
 
 
-def _starts(model: RandomCluster, start: Any) -> dict[str, np.ndarray]:
+def _first_state(dynamics: Dynamics[Tree], key: jax.Array, is_open: jax.Array) -> Tree:
+    if hasattr(dynamics, "random_init"):
+        return dynamics.random_init(key, is_open)
+    return dynamics.init(is_open)
+
+
+def _seen(dynamics: Dynamics[Tree], state: Tree) -> _Seen:
+    labels_of, colours = protocol.shortcut(dynamics, "labels"), getattr(state, "colours", None)
+    values = dynamics.observe(state) if hasattr(dynamics, "observe") else {}
+    return _Seen(
+        jnp.asarray(state.configuration, bool),
+        None if labels_of is None else jnp.asarray(labels_of(state), jnp.int32),
+        None if colours is None else jnp.asarray(colours, jnp.int32),
+        {name: jnp.asarray(value) for name, value in values.items()},
+    )
+
+
+def _use(dynamics: Dynamics[Tree], key: jax.Array, is_open: jax.Array) -> tuple[Tree, _Seen]:
+    """Call all of the dynamics that decides a result."""
+    first_key, step_key = jax.random.split(key)
+    first = jax.tree.map(jnp.asarray, _first_state(dynamics, first_key, is_open))
+    if not hasattr(first, "configuration"):
+        raise TypeError(
+            f"the state of {type(dynamics).__name__} has no field configuration, so it is no "
+            "dynamics on a graph: rc.first_passage takes any state"
+        )
+    state = dynamics.step(step_key, first)
+    choosing.settled(first, state)
+    return state, _seen(dynamics, state)
+
+
+def _per_edge(model: RandomCluster) -> Tree:
+    return jax.ShapeDtypeStruct((model.graph.num_edges,), bool)
+
+
+def _shapes(held: Held, model: RandomCluster) -> tuple[Tree, _Seen]:
+    """Return the shapes of a state and of what it shows, if they suit the model."""
+    state, seen = held.shapes(_use, jax.random.key(0), _per_edge(model))
+    n, m = model.graph.num_vertices, model.graph.num_edges
+    for name, size in {"configuration": m, "labels": n, "colours": n}.items():
+        if (array := getattr(seen, name)) is not None and array.shape != (size,):
+            raise ValueError(
+                f"the state's {name} must have shape ({size},) on this graph, got {array.shape}"
+            )
+    for name, value in seen.values.items():
+        check_name(name, _TAKEN)
+        check_value(name, value)
+    return state, seen
+
+
+def _starts(model: RandomCluster, start: Start | Literal["both"]) -> dict[str, np.ndarray]:
     m = model.graph.num_edges
     if not isinstance(start, str):
         return {"given": np.asarray(as_configuration("start", start, m))}
@@ -184,31 +264,8 @@ def _starts(model: RandomCluster, start: Any) -> dict[str, np.ndarray]:
     return {start: extremes[start]}
 
 
-def _traced(
-    observables: Any, model: RandomCluster, coloured: bool
-) -> tuple[functions.Observable, ...]:
-    if observables is None:
-        return ()
-    if not isinstance(observables, Mapping):
-        raise TypeError('observables must be a dict of functions by name, such as {"mine": f}')
-    for name in observables:
-        if not isinstance(name, str) or not re.fullmatch(r"\w+", name) or name in _TAKEN:
-            raise ValueError(
-                f"an observable cannot be named {name!r}: choose a word of letters, digits and "
-                "underscores that the result does not already use"
-            )
-    per_edge: Any = jax.ShapeDtypeStruct((model.graph.num_edges,), bool)
-    per_vertex: Any = jax.ShapeDtypeStruct((model.graph.num_vertices,), np.int32)
-    shapes = Snapshot(per_edge, per_vertex, per_vertex, per_vertex if coloured else None)
-    return tuple(functions.traced(name, observables[name], shapes) for name in sorted(observables))
-
-
-def _cost(model: RandomCluster, dynamics: Any, palette: int) -> Cost:
-    n, m = model.graph.num_vertices, model.graph.num_edges
-    nanoseconds = dynamics.engine.pick(compiled=6, xla=40) * (n + m) + palette + 200
-    if isinstance(dynamics, Glauber):
-        nanoseconds += m * dynamics.nanoseconds_per_update
-    elif isinstance(dynamics, PottsGlauber):
-        bound = dynamics.pulls.degree_bound
-        nanoseconds += n * (20 * bound + palette) if bound else 20 * (n + m)
-    return Cost(nanoseconds, 24 * (n + m) + 16 * palette)
+def _cost(model: RandomCluster, dynamics: object, engine: Engine, palette: int) -> Cost:
+    size = model.graph.num_vertices + model.graph.num_edges
+    stepping = getattr(dynamics, "nanoseconds", _STEP_NANOSECONDS * size)
+    measuring = engine.pick(compiled=3, xla=20) * size + palette + 200
+    return Cost(stepping + measuring, scratch_bytes=24 * size + 16 * palette)

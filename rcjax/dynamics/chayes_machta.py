@@ -1,5 +1,7 @@
 """Chayes–Machta dynamics."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,12 +11,15 @@ from .._checks import Array
 from .._pytree import pytree
 from ..engines.agreement import agreeing
 from ..engines.engine import EngineChoice
-from ..model import RandomCluster
-from .edwards_sokal import ClusterState, Percolation
+from ..model import MOST_COLOURS, RandomCluster
+from .clusters import ClusterDynamics
+from .edwards_sokal import ClusterState
+
+_MOST_SLOWNESS = 100
 
 
 @pytree
-class ChayesMachta(Percolation):
+class ChayesMachta(ClusterDynamics):
     """Chayes–Machta dynamics, for any real q ≥ 1.
 
     A step gives each cluster each active colour with probability 1/q, and otherwise none. Edges
@@ -35,18 +40,28 @@ class ChayesMachta(Percolation):
         self, model: RandomCluster, *, active: int = 1, engine: EngineChoice = "auto"
     ) -> None:
         super().__init__(model, engine)
-        self.active = np.float64(_checks.integer("active", active, 1, 2**31 - 1))
+        self.active = np.float64(_checks.integer("active", active, 1, MOST_COLOURS))
         shown = "" if _checks.is_traced(model.q) else f", got q = {float(model.q):.15g}"
         remedy = "the dynamics glauber takes any q" if active == 1 else "lower active"
-        self.q = model.q * _checks.require(
+        self.q = _checks.checked(
+            model.q,
             model.q >= self.active,
             f"Chayes–Machta dynamics with active={active} needs q ≥ {active}{shown}: {remedy}",
         )
 
-    @jax.jit
-    def step(self, key: _random.Key, state: ClusterState) -> ClusterState:
-        """Choose the active clusters and redraw their edges. Each step needs a fresh key."""
-        colour_key, edge_key = jax.random.split(_random.as_key(key))
+    @property
+    def options(self) -> dict[str, int]:
+        """What a result records beside the name."""
+        return {"active": int(self.active)}
+
+    @property
+    def slowness(self) -> int:
+        """The steps that it takes to redraw a cluster once, up to a limit."""
+        return min(math.ceil(self.q / self.active), _MOST_SLOWNESS)
+
+    def move(self, key: jax.Array, state: ClusterState) -> ClusterState:
+        """Choose the active clusters and redraw their edges."""
+        colour_key, edge_key = jax.random.split(key)
         lots = _random.uniform(_random.bits(colour_key, state.labels.astype(jnp.uint32))) * self.q
         colours = jnp.where(lots < self.active, lots, -1).astype(jnp.int32)
         redrawn = agreeing(self.edges, colours, jnp.ones(len(self.edges), bool), self.engine)

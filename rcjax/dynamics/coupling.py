@@ -1,15 +1,14 @@
 """The monotone coupling of two Glauber chains."""
 
-from typing import Any
-
 import numpy as np
 
 from .. import _checks
-from .._checks import Array
+from .._checks import Array, Subset
 from .._pytree import pytree, replace
 from ..engines import pair
-from ..model import RandomCluster, as_configuration, check_model
-from .heat_bath import HeatBath
+from ..engines.engine import EngineChoice
+from ..model import RandomCluster, Start, as_configuration, check_model, for_chains
+from .heat_bath import HeatBath, Scan
 
 
 @pytree
@@ -22,38 +21,46 @@ class Coupling(HeatBath):
     Args:
         model: the model. Its graph, p and q may be traced.
         watch: the edges on which agreement counts as meeting, as a mask or indices; by default all.
-        **options: `scan`, `censor_to`, `updates` and `engine`, as for `Glauber`.
+        scan, censor_to, updates, engine: as for `Glauber`.
     """
 
     watch: Array
 
-    def __init__(self, model: RandomCluster, *, watch: Any = None, **options: Any) -> None:
+    def __init__(
+        self,
+        model: RandomCluster,
+        *,
+        watch: Subset | None = None,
+        scan: Scan = "random",
+        censor_to: Subset | None = None,
+        updates: int | None = None,
+        engine: EngineChoice = "auto",
+    ) -> None:
         m = check_model(model).graph.num_edges
-        super().__init__(monotone(model), **options)
+        super().__init__(
+            monotone(model), scan=scan, censor_to=censor_to, updates=updates, engine=engine
+        )
         self.watch = np.ones(m, bool) if watch is None else _checks.subset("watch", watch, m)
 
-    def init(self, upper: Any = "open", lower: Any = "closed") -> pair.PairState:
+    def init(self, upper: Start = "open", lower: Start = "closed") -> pair.PairState:
         """Start from two configurations, each "open", "closed", or one truth value per edge."""
         return pair.load(self.layout, *ordered_starts(upper, lower, self.num_edges), self.watch)
 
 
 def monotone(model: RandomCluster) -> RandomCluster:
     """Return the model if its heat-bath updates keep two chains in order."""
-    holds = _checks.require(
+    p = _checks.checked(
+        for_chains(model).p,
         model.q >= 1,
         "coupling needs q ≥ 1: below 1 the dynamics is not monotone, so two extreme chains "
         "do not enclose the others",
     )
-    return replace(model, p=model.p * holds.astype(np.float64))
+    return replace(model, p=p)
 
 
-def ordered_starts(upper: Any, lower: Any, num_edges: int) -> tuple[Array, Array]:
+def ordered_starts(upper: Start, lower: Start, num_edges: int) -> tuple[Array, Array]:
     """Return two configurations as boolean arrays, if the upper contains the lower."""
-    top, bottom = (
-        as_configuration("upper", upper, num_edges),
-        as_configuration("lower", lower, num_edges),
-    )
-    holds = _checks.require(
-        ~(bottom & ~top).any(), "the starts must be ordered: lower has an edge that upper lacks"
-    )
-    return top & holds, bottom
+    top = as_configuration("upper", upper, num_edges)
+    bottom = as_configuration("lower", lower, num_edges)
+    message = "the starts must be ordered: lower has an edge that upper lacks"
+    return _checks.checked(top, ~(bottom & ~top).any(), message), bottom

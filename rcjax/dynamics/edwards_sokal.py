@@ -1,10 +1,11 @@
 """The Edwards–Sokal maps, between configurations of edges and colourings of vertices."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _checks, _random
 from .._checks import Array
@@ -12,36 +13,54 @@ from .._pytree import pytree, static
 from ..engines.agreement import agreeing
 from ..engines.engine import Engine, EngineChoice
 from ..engines.labels import label_clusters
-from ..model import RandomCluster, as_configuration, check_model
+from ..graph import Graph
+from ..model import (
+    MOST_COLOURS,
+    RandomCluster,
+    Start,
+    as_configuration,
+    check_graph,
+    check_model,
+    for_chains,
+)
 
 
 class ClusterState(NamedTuple):
-    """A configuration with its clusters."""
+    """A configuration with its clusters. To change the configuration, call `init` on a new one."""
 
     configuration: jax.Array  # bool per edge: whether it is open
     labels: jax.Array  # int32 per vertex: the least vertex of its cluster
-    colours: Any = None  # int32 per vertex and constant on clusters, if the dynamics has colours
+    colours: jax.Array | None = None  # int32 per vertex, constant on clusters
+    stamp: Array | None = None  # a hash of the graph and boundary for which the labels hold
 
 
 @pytree
-class Percolation:
-    """What the cluster dynamics share: the model as plain arrays, and the labelling of clusters."""
+class Labeller:
+    """A graph as plain arrays, and the labelling of its clusters."""
 
     edges: Array
     representatives: Array
-    p: Array
     engine: Engine = static()
 
-    def __init__(self, model: RandomCluster, engine: EngineChoice) -> None:
-        graph = check_model(model).graph
-        self.edges, self.representatives, self.p = graph.edges, graph.representatives, model.p
+    def __init__(self, graph: Graph, engine: EngineChoice) -> None:
+        self.edges, self.representatives = check_graph(graph).edges, graph.representatives
         self.engine = Engine.named(engine)
 
     @jax.jit
-    def labelled(self, is_open: jax.Array, colours: Any = None) -> ClusterState:
-        """Return the state with these open edges."""
-        labels = label_clusters(self.edges, is_open, self.representatives, self.engine)
-        return ClusterState(is_open, labels, colours)
+    def label(self, is_open: Array) -> jax.Array:
+        """Return the least vertex of each vertex's cluster."""
+        return label_clusters(self.edges, is_open, self.representatives, self.engine)
+
+
+@pytree
+class Percolator(Labeller):
+    """A labeller that can also draw the edges."""
+
+    p: Array
+
+    def __init__(self, model: RandomCluster, engine: EngineChoice) -> None:
+        self.p = for_chains(model).p
+        super().__init__(model.graph, engine)
 
     def coins(self, key: jax.Array) -> jax.Array:
         """Open each edge independently with probability p."""
@@ -53,9 +72,10 @@ class Percolation:
         """Open each edge whose ends agree with probability p."""
         return agreeing(self.edges, colours, self.coins(key), self.engine)
 
-    def init(self, start: Any = "closed") -> ClusterState:
-        """Start from "open", "closed", or one truth value per edge."""
-        return self.labelled(as_configuration("start", start, len(self.edges)))
+    @property
+    def nanoseconds(self) -> float:
+        """The rough cost on one CPU core of drawing the edges and labelling them."""
+        return self.engine.pick(compiled=3, xla=20) * (len(self.representatives) + len(self.edges))
 
 
 @jax.jit
@@ -64,19 +84,19 @@ def colour(key: jax.Array, labels: Array, q: Array) -> jax.Array:
     return _random.below(_random.bits(key, labels.astype(jnp.uint32)), q)[0].astype(jnp.int32)
 
 
-def number_of_colours(model: RandomCluster, most: int = 2**31 - 1) -> Array:
+def number_of_colours(model: RandomCluster, most: int = MOST_COLOURS) -> Array:
     """Return q as an int64, if it is a whole number and no more than `most`."""
     q = model.q
     shown = "" if _checks.is_traced(q) else f", got {float(q):.15g}"
-    valid = _checks.require(
+    return _checks.checked(
+        _checks.array_module(q).minimum(q, most).astype(np.int64),
         (q % 1 == 0) & (q <= most),
         f"colours need a whole number q from 1 to {most:,}{shown}: the dynamics glauber takes any "
         "q, and chayes-machta any q ≥ 1",
     )
-    return (q * valid).astype(np.int64)
 
 
-def checked_colours(q: Array, representatives: Array, colours: Any) -> Array:
+def checked_colours(q: Array, representatives: Array, colours: ArrayLike) -> Array:
     """Return one int32 colour per vertex, the same throughout each wired class."""
     xp = _checks.array_module(colours, representatives, q)
     array, n = xp.asarray(colours), len(representatives)
@@ -84,15 +104,17 @@ def checked_colours(q: Array, representatives: Array, colours: Any) -> Array:
         raise ValueError(f"colours must have one entry per vertex, ({n},), got {array.shape}")
     if xp is np:
         array = _checks.indices("colours", array, int(q))
-    valid = _checks.require(
-        ((array == array[representatives]) & (array >= 0) & (array < q)).all(),
+    whole = array.astype(np.int32)
+    in_range = (array == whole.astype(array.dtype)) & (whole >= 0) & (whole < q.astype(np.int32))
+    return _checks.checked(
+        whole,
+        (in_range & (whole == whole[representatives])).all(),
         "colours must lie below q and be the same throughout each wired class",
     )
-    return (array * valid).astype(np.int32)
 
 
 def colour_clusters(
-    key: _random.Key, model: RandomCluster, configuration: Any, *, engine: EngineChoice = "auto"
+    key: _random.Key, model: RandomCluster, configuration: Start, *, engine: EngineChoice = "auto"
 ) -> jax.Array:
     """Give each cluster a uniform colour from 0 to q − 1: int32, one per vertex.
 
@@ -104,13 +126,12 @@ def colour_clusters(
         configuration: "open", "closed", or one truth value per edge. Use `vmap` for several.
         engine: "auto", "compiled" or "xla". All give the same bits.
     """
-    percolation = Percolation(model, engine)
+    labeller, q = Labeller(check_model(model).graph, engine), number_of_colours(model)
     is_open = as_configuration("configuration", configuration, model.graph.num_edges)
-    labels = percolation.labelled(is_open).labels
-    return colour(_random.as_key(key), labels, number_of_colours(model))
+    return colour(_random.for_purpose(key, "colour clusters"), labeller.label(is_open), q)
 
 
-def percolate_colours(key: _random.Key, model: RandomCluster, colours: Any) -> jax.Array:
+def percolate_colours(key: _random.Key, model: RandomCluster, colours: ArrayLike) -> jax.Array:
     """Open each edge whose ends have one colour with probability p: bool, one per edge.
 
     This turns a sample of the Potts model into one of the random-cluster model.
@@ -120,6 +141,6 @@ def percolate_colours(key: _random.Key, model: RandomCluster, colours: Any) -> j
         model: the model, with a whole number q.
         colours: one from 0 to q − 1 per vertex, and one per wired class. Use `vmap` for several.
     """
-    percolation = Percolation(model, "xla")
-    colours = checked_colours(number_of_colours(model), percolation.representatives, colours)
-    return percolation.percolate(_random.as_key(key), colours)
+    percolator = Percolator(model, "xla")
+    valid = checked_colours(number_of_colours(model), percolator.representatives, colours)
+    return percolator.percolate(_random.for_purpose(key, "percolate colours"), valid)

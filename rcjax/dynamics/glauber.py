@@ -1,13 +1,14 @@
 """Heat-bath Glauber dynamics for the random-cluster model."""
 
-from typing import Any
+import hashlib
+import math
 
 import jax
 import numpy as np
 
 from .._pytree import pytree
 from ..engines import pair
-from ..model import as_configuration
+from ..model import Start, as_configuration
 from .heat_bath import HeatBath
 
 
@@ -38,7 +39,23 @@ class Glauber(HeatBath):
 
     __init__ = HeatBath.__init__
 
-    def init(self, start: Any = "closed") -> GlauberState:
+    @property
+    def name(self) -> str:
+        """What a result calls the dynamics: "glauber", and the options that change its law."""
+        changes = ["systematic scan"] if self.scan == "systematic" else []
+        if self.unit != "sweeps":
+            changes.append(self.unit)
+        if self.censor_to is not None:
+            digest = hashlib.sha256(np.packbits(self.censor_to).data).hexdigest()
+            changes.append(f"censored to the edges {digest[:16]}")
+        return f"glauber ({', '.join(changes)})" if changes else "glauber"
+
+    @property
+    def slowness(self) -> int:
+        """The steps in one sweep."""
+        return max(math.ceil(self.num_edges / self.updates), 1)
+
+    def init(self, start: Start = "closed") -> GlauberState:
         """Start from "open", "closed", or one truth value per edge."""
         is_open = as_configuration("start", start, self.num_edges)
         state = pair.load(self.layout, is_open, is_open, np.ones(self.num_edges, bool))

@@ -1,6 +1,6 @@
 """The heat-bath rule, as a stream of updates for an engine to replay."""
 
-from typing import Any
+from typing import Literal, TypeAlias, get_args
 
 import jax
 import jax.numpy as jnp
@@ -8,13 +8,17 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from .. import _checks, _random
-from .._checks import Array
+from .._checks import Array, Subset
 from .._pytree import pytree, static
 from ..engines import pair
 from ..engines.engine import Engine, EngineChoice
 from ..engines.kernels.cells import CLOSE, IF_APART, IF_JOINED, SPARE_CELLS
 from ..engines.layout import Layout, TreeLayout, lay_out
-from ..model import RandomCluster, check_model
+from ..model import RandomCluster, for_chains
+
+Scan: TypeAlias = Literal["random", "systematic"]
+
+_MOST_UPDATES = 2**30
 
 
 @pytree
@@ -25,7 +29,7 @@ class HeatBath:
     p: Array
     p_hat: Array
     censor_to: Array | None
-    scan: str = static()
+    scan: Scan = static()
     updates: int = static()
     engine: Engine = static()
 
@@ -33,20 +37,20 @@ class HeatBath:
         self,
         model: RandomCluster,
         *,
-        scan: str = "random",
-        censor_to: Any = None,
+        scan: Scan = "random",
+        censor_to: Subset | None = None,
         updates: int | None = None,
         engine: EngineChoice = "auto",
     ) -> None:
         _checks.wide_numbers()
-        m = check_model(model).graph.num_edges
+        self.model, model = model, for_chains(model)
+        m = model.graph.num_edges
         self.layout = lay_out(model.graph)
         self.p, self.p_hat = model.p, model.p_hat
         self.censor_to = None if censor_to is None else _checks.subset("censor_to", censor_to, m)
-        self.scan = _checks.choice("scan", scan, ("random", "systematic"))
-        self.updates = (
-            max(m, 1) if updates is None else _checks.integer("updates", updates, 1, 2**30)
-        )
+        self.scan = _checks.choice("scan", scan, get_args(Scan))
+        wanted = max(m, 1) if updates is None else updates
+        self.updates = _checks.integer("updates", wanted, 1, _MOST_UPDATES)
         self.engine = Engine.named(engine)
 
     @property
@@ -62,6 +66,17 @@ class HeatBath:
         if isinstance(self.layout, TreeLayout):
             return self.engine.pick(compiled=4, xla=20 * self.layout.depth_bound)
         return self.engine.pick(compiled=6, xla=100 * (self.num_edges + 1))
+
+    @property
+    def nanoseconds(self) -> float:
+        """The rough cost of a step."""
+        return self.updates * self.nanoseconds_per_update
+
+    @property
+    def unit(self) -> str:
+        """What a step is."""
+        is_sweep = self.updates == max(self.num_edges, 1)
+        return "sweeps" if is_sweep else f"steps of {self.updates:,} updates"
 
     def stream(self, key: jax.Array, position: ArrayLike) -> jax.Array:
         """Return the updates from a position on. Each depends on the key and its position alone."""
@@ -88,12 +103,12 @@ class HeatBath:
     def advance(
         self,
         key: _random.Key,
-        state: pair.PairState,
+        state: pair.State,
         until: ArrayLike | None = None,
         *,
         origin: ArrayLike = 0,
         stop: bool = False,
-    ) -> pair.PairState:
+    ) -> pair.State:
         """Like `step`, but never past the time `until` or, with `stop`, the chains' meeting.
 
         The state's time 0 is the position `origin` of the key's stream.
@@ -103,6 +118,14 @@ class HeatBath:
         return pair.replay(self.layout, self.engine, state, stream, count, stop)
 
     @jax.jit
-    def step(self, key: _random.Key, state: Any) -> Any:
-        """Apply `updates` updates. The key may be fresh or the same at every step."""
-        return self.advance(key, state)
+    def step(self, key: _random.Key, state: pair.State) -> pair.State:
+        """Apply `updates` updates. Every step needs a fresh key."""
+        return self.advance(_random.spend(key), state)
+
+    def essentials(self, state: pair.PairState) -> pair.Essentials:
+        """Keep the configurations and the clocks."""
+        return pair.essentials(state)
+
+    def rebuild(self, first: pair.State, kept: pair.Essentials) -> pair.State:
+        """Undo `essentials`."""
+        return pair.rebuild(first, kept)

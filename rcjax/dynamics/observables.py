@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +10,18 @@ import numpy as np
 
 from .. import _checks
 from .._checks import Array
-from .._pytree import pytree, static
+from .._pytree import Tree, pytree, static
 from ..engines.census import take_census
 from ..engines.engine import Engine, EngineChoice
 from ..graph import FREE, Graph
-from ..model import RandomCluster, as_configuration
-from .edwards_sokal import ClusterState, Percolation
+from ..model import RandomCluster, Start, as_configuration
+from .edwards_sokal import ClusterState, Labeller
+
+NAMES = (
+    *("open_edges", "clusters", "largest_cluster", "second_moment", "fourth_moment"),
+    *("boundary_connected", "largest_class", "magnetisation"),
+)
+_EDGES_AT_ONCE = 2**22
 
 
 class Snapshot(NamedTuple):
@@ -24,7 +30,7 @@ class Snapshot(NamedTuple):
     configuration: jax.Array  # bool per edge: whether it is open
     labels: jax.Array  # int32 per vertex: the least vertex of its cluster
     sizes: jax.Array  # int32 per vertex: the size of the cluster with that label, else 0
-    colours: Any  # int32 per vertex, or None if the dynamics has no colours
+    colours: jax.Array | None  # int32 per vertex, or None if the dynamics has no colours
 
 
 @pytree
@@ -50,26 +56,28 @@ class Observer:
 
     def measure(self, state: ClusterState) -> tuple[dict[str, jax.Array], Snapshot]:
         """Return the observables by name, and the state with its cluster sizes."""
-        is_open, labels, colours = state
+        is_open, labels, colours = state.configuration, state.labels, state.colours
         n, spins = len(labels), np.zeros(0, np.int32) if colours is None else colours
         census = take_census(is_open, labels, self.roots, spins, self.palette, self.engine)
         values = {
             "open_edges": census.open_edges,
             "clusters": census.clusters,
             "largest_cluster": census.largest_cluster,
-            "second_moment": census.squares / n,
+            "second_moment": census.squares.astype(jnp.float64) / n,
             "fourth_moment": census.fourth_powers / n,
         }
         if len(self.roots):
-            values["boundary_connected"] = (census.rooted - self.wired) * (self.wired > 0)
+            values["boundary_connected"] = jnp.where(self.wired > 0, census.rooted - self.wired, 0)
         if colours is not None:
-            excess = (self.q * census.largest_class - n) / (n * (self.q - 1))
+            excess = (self.q * census.largest_class.astype(jnp.float64) - n) / (n * (self.q - 1))
             values["largest_class"] = census.largest_class
             values["magnetisation"] = jnp.where(self.q > 1, excess, 1)
         return values, Snapshot(is_open, labels, census.sizes, colours)
 
 
-def cluster_labels(graph: Graph, configuration: Any, *, engine: EngineChoice = "auto") -> jax.Array:
+def cluster_labels(
+    graph: Graph, configuration: Start, *, engine: EngineChoice = "auto"
+) -> jax.Array:
     """Return, for each vertex, the least vertex of its cluster after wiring, as int32.
 
     Args:
@@ -77,12 +85,11 @@ def cluster_labels(graph: Graph, configuration: Any, *, engine: EngineChoice = "
         configuration: "open", "closed", or one truth value per edge along the last axis.
         engine: "auto", "compiled" or "xla". All give the same bits.
     """
-    percolation = Percolation(RandomCluster(graph, 0, 1), engine)
-    return _each(_labels, percolation, _configurations(graph, configuration))
+    return _each(Labeller.label, Labeller(graph, engine), _configurations(graph, configuration))
 
 
 def observe(
-    graph: Graph, configuration: Any, *, engine: EngineChoice = "auto"
+    graph: Graph, configuration: Start, *, engine: EngineChoice = "auto"
 ) -> dict[str, jax.Array]:
     """Return the cluster observables that `rc.sample` records, by name.
 
@@ -91,13 +98,12 @@ def observe(
         configuration: "open", "closed", or one truth value per edge along the last axis.
         engine: "auto", "compiled" or "xla". All give the same bits.
     """
-    model = RandomCluster(graph, 0, 1)
-    percolation = Percolation(model, engine)
-    tools = percolation, Observer(model, percolation.engine)
+    labeller = Labeller(graph, engine)
+    tools = labeller, Observer(RandomCluster(graph, 0, 1), labeller.engine)
     return _each(_values, tools, _configurations(graph, configuration))
 
 
-def _configurations(graph: Graph, given: Any) -> Array:
+def _configurations(graph: Graph, given: Start) -> Array:
     """Check one configuration, or an array of them."""
     if not isinstance(given, str):
         given = _checks.array_module(given).asarray(given)
@@ -107,19 +113,17 @@ def _configurations(graph: Graph, given: Any) -> Array:
     return as_configuration("configuration", given, graph.num_edges)
 
 
-def _labels(percolation: Percolation, is_open: jax.Array) -> jax.Array:
-    return percolation.labelled(is_open).labels
-
-
-def _values(tools: tuple[Percolation, Observer], is_open: jax.Array) -> dict[str, jax.Array]:
-    return tools[1].measure(tools[0].labelled(is_open))[0]
+def _values(tools: tuple[Labeller, Observer], is_open: jax.Array) -> dict[str, jax.Array]:
+    labeller, observer = tools
+    values, _ = observer.measure(ClusterState(is_open, labeller.label(is_open)))
+    return values
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _each(function: Callable[[Any, jax.Array], Any], tools: Any, is_open: jax.Array) -> Any:
+def _each(function: Callable[[Tree, jax.Array], Tree], tools: Tree, is_open: Array) -> Tree:
     """Apply the function to each configuration, a few at a time so that memory stays bounded."""
     *leading, m = is_open.shape
     rows = is_open.reshape(np.prod(leading, dtype=int), m)
-    batch = min(max(2**22 // (m + 1), 2), max(len(rows), 1))
+    batch = min(max(_EDGES_AT_ONCE // (m + 1), 2), max(len(rows), 1))
     results = jax.lax.map(functools.partial(function, tools), rows, batch_size=batch)
     return jax.tree.map(lambda leaf: leaf.reshape((*leading, *leaf.shape[1:])), results)

@@ -1,10 +1,11 @@
 """Heat-bath Glauber dynamics for the Potts model."""
 
-from typing import Any
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _checks, _random
 from .._checks import Array
@@ -12,7 +13,7 @@ from .._pytree import pytree, static
 from ..engines.engine import Engine, EngineChoice
 from ..engines.spins import DIGIT_BITS, MAX_COLOURS, RADIX, Pulls, recolour
 from ..model import RandomCluster
-from .edwards_sokal import Percolation, checked_colours, number_of_colours
+from .edwards_sokal import ClusterState, Percolator, checked_colours, colour, number_of_colours
 
 _PULL_BITS = 56  # all the strengths of unequal edges add up to about 2 to this power
 _LEAST_PALETTE = 512
@@ -35,18 +36,19 @@ class PottsGlauber:
     sites: Array  # for each vertex, the least one that it must agree with
     pulls: Pulls
     engine: Engine = static()
+    unit: ClassVar[str] = "sweeps"
 
     def __init__(self, model: RandomCluster, *, engine: EngineChoice = "auto") -> None:
-        percolation, xp = Percolation(model, engine), _checks.array_module(model)
-        q = number_of_colours(model, MAX_COLOURS)
-        rigid = xp.broadcast_to(model.p == 1, model.graph.num_edges)
-        sites = percolation.representatives
+        percolator, xp = Percolator(model, engine), _checks.array_module(model)
+        self.model, q = model, number_of_colours(model, MAX_COLOURS)
+        rigid = xp.broadcast_to(percolator.p == 1, model.graph.num_edges)
+        sites = percolator.representatives
         if xp is jnp or rigid.any():
-            sites = percolation.labelled(rigid).labels
-        self.sites, self.engine = sites, percolation.engine
+            sites = percolator.label(rigid)
+        self.sites, self.engine = sites, percolator.engine
         self.pulls = _pulls(model, sites, q, self.engine)
 
-    def init(self, start: Any = 0) -> jax.Array:
+    def init(self, start: ArrayLike = 0) -> jax.Array:
         """Start from one colour for all, or one per vertex, as `rc.colour_clusters` gives."""
         if not np.ndim(start):
             start = _checks.array_module(start).full(len(self.sites), start)
@@ -54,15 +56,61 @@ class PottsGlauber:
 
     @jax.jit
     def step(self, key: _random.Key, colours: jax.Array) -> jax.Array:
-        """Apply one sweep of updates. Each step needs a fresh key."""
+        """Apply one sweep of updates. Every step needs a fresh key."""
+        if not isinstance(colours, Array) or not jnp.issubdtype(colours.dtype, jnp.integer):
+            raise TypeError("the state must be colours, as init returns them: an integer array")
+        # After a change of q, the colours that no longer exist become the last one.
+        colours = jnp.minimum(colours.astype(jnp.int32), self.pulls.q.astype(jnp.int32) - 1)
         n = len(self.sites)
         positions = 2 * jnp.arange(n, dtype=jnp.uint32)
-        key = _random.as_key(key)
+        key = _random.spend(key)
         vertices, _ = _random.below(_random.bits(key, positions), n)
         uniforms = _random.uniform(_random.bits(key, positions + 1))
         # A vertex that another stands for has no arcs: its own updates are overwritten here.
         colours = recolour(self.pulls, self.engine, colours, vertices, uniforms)
         return colours.at[self.sites.astype(jnp.uint32)].get(mode="promise_in_bounds")
+
+    @property
+    def nanoseconds(self) -> float:
+        """The rough cost of a step on one CPU core."""
+        n, arcs = len(self.sites), len(self.pulls.far_ends)
+        plainly = n * (20 * self.pulls.degree_bound + self.pulls.palette)
+        return self.engine.pick(compiled=20 * n + 10 * arcs, xla=plainly)
+
+    def for_sampling(self) -> "_WithEdges":
+        """Return the chain that also draws a configuration from the colours after each sweep."""
+        return _WithEdges(self, Percolator(self.model, self.engine))
+
+
+@pytree
+class _WithEdges:
+    spins: PottsGlauber
+    percolator: Percolator
+
+    @property
+    def nanoseconds(self) -> float:
+        return self.spins.nanoseconds + self.percolator.nanoseconds
+
+    def random_init(self, key: jax.Array, is_open: jax.Array) -> ClusterState:
+        is_open = is_open | (self.percolator.p == 1)
+        labels = self.percolator.label(is_open)
+        return ClusterState(is_open, labels, colour(key, labels, self.spins.pulls.q))
+
+    def step(self, key: jax.Array, state: ClusterState) -> ClusterState:
+        spin_key, edge_key = jax.random.split(key)
+        colours = self.spins.step(spin_key, state.colours)
+        is_open = self.percolator.percolate(edge_key, colours)
+        return ClusterState(is_open, self.percolator.label(is_open), colours)
+
+    def labels(self, state: ClusterState) -> jax.Array:
+        return state.labels
+
+    def essentials(self, state: ClusterState) -> jax.Array:
+        assert state.colours is not None
+        return state.colours.astype(jnp.uint16)  # a step draws the edges anew
+
+    def rebuild(self, first: ClusterState, colours: jax.Array) -> ClusterState:
+        return first._replace(colours=colours.astype(jnp.int32))
 
 
 def palette_for(q: Array) -> int:

@@ -1,20 +1,18 @@
 """Swendsen–Wang dynamics."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 
-from .. import _random
 from .._checks import Array
 from .._pytree import pytree
 from ..engines.engine import EngineChoice
-from ..model import RandomCluster
-from .edwards_sokal import ClusterState, Percolation, colour, number_of_colours
+from ..model import RandomCluster, Start
+from .clusters import ClusterDynamics
+from .edwards_sokal import ClusterState, colour, number_of_colours
 
 
 @pytree
-class SwendsenWang(Percolation):
+class SwendsenWang(ClusterDynamics):
     """Swendsen–Wang dynamics, for a whole number q.
 
     A step gives every cluster a uniform colour, then opens each edge whose ends agree with
@@ -33,14 +31,13 @@ class SwendsenWang(Percolation):
         super().__init__(model, engine)
         self.q = number_of_colours(model)
 
-    def init(self, start: Any = "closed") -> ClusterState:
+    def init(self, start: Start = "closed") -> ClusterState:
         """Start from "open", "closed", or one truth value per edge. All colours are 0 at first."""
         state = super().init(start)
         return state._replace(colours=jnp.zeros_like(state.labels))
 
-    @jax.jit
-    def step(self, key: _random.Key, state: ClusterState) -> ClusterState:
-        """Recolour the clusters and redraw the edges. Each step needs a fresh key."""
-        colour_key, edge_key = jax.random.split(_random.as_key(key))
+    def move(self, key: jax.Array, state: ClusterState) -> ClusterState:
+        """Recolour the clusters and redraw the edges."""
+        colour_key, edge_key = jax.random.split(key)
         colours = colour(colour_key, state.labels, self.q)
         return self.labelled(self.percolate(edge_key, colours), colours)

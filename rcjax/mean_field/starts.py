@@ -1,17 +1,27 @@
 """First states: a phase by name, or the user's own, as colour counts, cluster sizes or edges."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Literal, TypeAlias, TypeVar
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._checks import Array
 from . import phases
 
+# A name, or a state: colour counts, cluster sizes or pairs of vertices.
+Start: TypeAlias = Literal["disordered", "ordered", "one-colour"] | ArrayLike
+Located = TypeVar("Located")
 
-def _at_phase(locate: Any, start: str, n: int, lam: Array, q: Any) -> Any:
+ONE_COLOUR = "one-colour"
+
+
+def _at_phase(
+    locate: Callable[..., Located], start: str, n: int, lam: Array, q: Array | int
+) -> Located:
     """Call `phase_counts` or `phase_giant`, also under `jit` if the start needs nothing traced."""
     if _checks.choice("start", start, phases.PHASES) == "disordered":
         return locate(n, 0, 1 if _checks.is_traced(q) else q, start)
@@ -21,9 +31,11 @@ def _at_phase(locate: Any, start: str, n: int, lam: Array, q: Any) -> Any:
         return locate(n, lam, q, start)
 
 
-def counts(start: Any, n: int, lam: Array, q: int) -> Array:
+def counts(start: Start, n: int, lam: Array, q: int) -> Array:
     """Return q colour counts. In the ordered phase the first is the largest."""
     if isinstance(start, str):
+        if _checks.choice("start", start, (*phases.PHASES, ONE_COLOUR)) == ONE_COLOUR:
+            return np.pad([n], (0, q - 1))
         return _at_phase(phases.phase_counts, start, n, lam, q)
     given = _parts(start, n, "colour counts")
     if len(given) != q:
@@ -31,7 +43,7 @@ def counts(start: Any, n: int, lam: Array, q: int) -> Array:
     return given
 
 
-def sizes(start: Any, n: int, lam: Array, q: Array) -> Array:
+def sizes(start: Start, n: int, lam: Array, q: Array) -> Array:
     """Return n cluster sizes, padded with zeros. A phase is its giant among isolated vertices."""
     if isinstance(start, str):
         giant = max(_at_phase(phases.phase_giant, start, n, lam, q), 1)
@@ -44,17 +56,21 @@ def sizes(start: Any, n: int, lam: Array, q: Array) -> Array:
     return _checks.array_module(given).pad(given, (0, n - len(given)))
 
 
-def _parts(start: Any, n: int, what: str) -> Array:
-    traced = _checks.is_traced(start)
+def _parts(start: Start, n: int, what: str) -> Array:
     parts = _checks.array_module(start).asarray(start)
     if parts.ndim != 1:
         raise ValueError(f"start must be a phase's name or a list of {what}, got {start!r:.40}")
-    if not traced and (total := _checks.indices("start", parts, n + 1).sum(dtype=np.int64)) != n:
-        raise ValueError(f"the {what} in start must add up to n = {n:,}, got {total:,}")
+    message = f"the {what} in start must add up to n = {n:,}"
+    if _checks.is_traced(parts):
+        whole = parts.astype(np.int64)
+        is_whole = (whole.astype(parts.dtype) == parts).all()
+        return _checks.checked(whole, is_whole & (whole.min() >= 0) & (whole.sum() == n), message)
+    if (total := _checks.indices("start", parts, n + 1).sum(dtype=np.int64)) != n:
+        raise ValueError(f"{message}, got {total:,}")
     return parts
 
 
-def edges(start: Any, n: int, lam: Array, q: Array) -> np.ndarray:
+def edges(start: Start, n: int, lam: Array, q: Array) -> np.ndarray:
     """Return the open edges, as pairs of vertices."""
     if _checks.is_traced(start):
         raise TypeError("a start's edges are checked on the host: call init outside jit and vmap")

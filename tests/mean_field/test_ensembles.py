@@ -7,7 +7,7 @@ import xarray as xr
 from support import assert_mean, reference
 
 from rcjax import load, mean_field
-from rcjax.calls.complete.catalogue import DYNAMICS
+from rcjax.dynamics.registry import ON_COMPLETE_GRAPH as DYNAMICS
 
 CASES = reference("mean_field")["cases"]
 FK = [case for case in CASES if case["kind"] == "fk" and case["n"] == 30]
@@ -166,7 +166,7 @@ def test_a_step_takes_a_few_words_per_vertex(dynamics):
         (lambda: mean_field.escape_times(0, 60, 2.8, 3, start=[20, 20, 20]), "pass target"),
         (lambda: mean_field.escape_times(0, 60, 2.8, 3, target=20), "already"),
         (lambda: mean_field.escape_times(0, 60, 2.8, 3, target=61), "at most 60"),
-        (lambda: mean_field.sample(0, 60, 2.8, 2.5), "needs a whole q"),
+        (lambda: mean_field.sample(0, 60, 2.8, 2.5, "swendsen-wang"), "needs a whole q"),
         (lambda: mean_field.meeting_times(0, 60, 2.8, 3, start=None), "two starts"),
         (lambda: mean_field.sample(0, 60, 61, 3), "lam must lie"),
         (lambda: mean_field.sample(0, 60, 2.8, 3, "wolff"), "dynamics must be"),

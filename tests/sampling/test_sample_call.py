@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import rcjax as rc
-from rcjax.calls import functions
+from rcjax.calls import observables
 from rcjax.dynamics.observables import Snapshot
 from rcjax.ensemble import store
 from rcjax.ensemble.jobs import draws
@@ -89,11 +89,11 @@ def test_a_function_is_known_by_the_values_that_it_closes_over():
     def function(state):
         return jax.jit(lambda sizes: jnp.dot(sizes, weights[0]))(state.sizes) + shift[0]
 
-    seen = [functions.traced("f", function, shapes), functions.traced("f", function, shapes)]
+    seen = [observables.traced("f", function, shapes), observables.traced("f", function, shapes)]
     weights[0] = 1.0 * (np.arange(2000) == 1000)
-    seen.append(functions.traced("f", function, shapes))
+    seen.append(observables.traced("f", function, shapes))
     shift[0] += 1e-15
-    seen.append(functions.traced("f", function, shapes))
+    seen.append(observables.traced("f", function, shapes))
     assert seen[0] == seen[1]
     assert len(set(seen)) == 3
 

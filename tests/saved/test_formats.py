@@ -25,7 +25,7 @@ CALLS = {
         1, 30, 2.8, 3, chains=8, **options
     ),
     "meeting_times": lambda **options: rc.mean_field.meeting_times(
-        1, 30, 3.5, 3, pairs=8, **options
+        1, 30, 3.5, 3, pairs=8, start=("ordered", "disordered"), **options
     ),
     "scan": lambda **options: rc.scan(
         1, rc.coupling_times, graph=MODEL.graph, p=[0.8, 0.9], q=3, pairs=16, **options
@@ -43,10 +43,12 @@ def data(result):
 def test_format_1_opens_as_the_result_of_its_call(kind):
     saved, fresh = rc.load(FOLDER / f"{kind}.nc"), CALLS[kind]()
     assert type(saved) is type(fresh)
-    xr.testing.assert_allclose(data(saved), data(fresh), rtol=1e-9, atol=0)
-    for name, value in data(fresh).attrs.items():
+    saved, fresh = data(saved), data(fresh)
+    newer = fresh.variables.keys() - saved.variables.keys()
+    xr.testing.assert_allclose(saved, fresh.drop_vars(newer), rtol=1e-9, atol=0)
+    for name, value in saved.attrs.items():
         if not name.endswith("_version") and name != "remark":
-            np.testing.assert_array_equal(data(saved).attrs[name], value, name)
+            np.testing.assert_array_equal(fresh.attrs[name], value, name)
 
 
 def test_format_1_run_with_censored_pairs_goes_on(tmp_path):

@@ -1,43 +1,38 @@
 """Time series of observables on the complete graph, for an ensemble of chains."""
 
 import math
-from typing import Any
+from typing import Literal
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
 from ... import _checks, _random
-from ..._pytree import pytree
+from ..._pytree import Tree, pytree
+from ...dynamics import registry
+from ...dynamics.complete.chain import CompleteChain
 from ...dynamics.complete.clusters import CUTOFF
-from ...dynamics.complete.spins import SpinChain
+from ...dynamics.complete.spins import MOST_COLOURS
+from ...engines.engine import EngineChoice
 from ...ensemble import driver
-from ...ensemble.jobs.draws import recording
+from ...ensemble.jobs.draws import BURN_IN, Witness, recording
 from ...mean_field import phases
+from ...mean_field.starts import Start
+from .. import choosing
 from . import catalogue
-
-_BURN_IN = 200
 
 
 @pytree
-class _Observed:
-    """A chain that carries its last observables, since they come out of its step."""
-
-    chain: Any
-    firsts: Any  # the starts, stacked
+class _Chain:
+    dynamics: CompleteChain[Tree]
+    firsts: Tree  # the starts, stacked
     cutoff: np.int64
 
-    def start(self, key: jax.Array, which: jax.Array) -> Any:
-        first = jax.tree.map(lambda leaf: leaf[which], self.firsts)
-        _, values = jax.eval_shape(self.chain.step_and_observe, key, first, self.cutoff)
-        return first, jax.tree.map(jnp.zeros_like, values)
+    def start(self, key: jax.Array, which: jax.Array) -> Tree:
+        return jax.tree.map(lambda leaf: leaf[which], self.firsts)
 
-    def sweep(self, key: jax.Array, state: Any) -> Any:
-        return self.chain.step_and_observe(key, state[0], self.cutoff)
-
-    def observe(self, state: Any) -> dict[str, jax.Array]:
-        return state[1]
+    def sweep(self, key: jax.Array, state: Tree) -> tuple[Tree, dict[str, jax.Array]]:
+        return self.dynamics.step_and_observe(key, state, self.cutoff)
 
 
 def sample(
@@ -45,14 +40,15 @@ def sample(
     n: int,
     lam: float,
     q: float,
-    dynamics: str = "swendsen-wang",
+    dynamics: str = "auto",
     chains: int = 8,
     draws: int = 1000,
     burn_in: int | None = None,
     *,
-    start: Any = "both",
+    start: Start | Literal["both"] = "both",
     cutoff: int = CUTOFF,
-    active: int = 1,
+    active: int | None = None,
+    engine: EngineChoice = "auto",
     out: driver.Out = None,
     progress: bool = False,
     batch: int | None = None,
@@ -65,14 +61,16 @@ def sample(
         lam: n p.
         q: the number of colours, or the cluster weight.
         dynamics: "swendsen-wang", "chayes-machta", "potts-glauber" or "glauber". A sweep is one
-            step of the first two, n updates of the third, and n (n − 1) / 2 of the last.
+            step of the first two, n updates of the third, and n (n − 1) / 2 of the last. "auto"
+            chooses as `rc.sample` does.
         chains: the number of independent chains.
         draws: the draws of each chain.
         burn_in: the sweeps to discard; by default 200, times ⌈q / active⌉ for Chayes–Machta.
         start: "disordered", "ordered", a state as the chain's `init` takes, or "both": the two
             phases in turn, so that `rc.summarize` can tell when the chains have not mixed.
         cutoff: the M of S_M, the vertices in clusters larger than M.
-        active: the number of active colours of Chayes–Machta dynamics.
+        active: the number of active colours of Chayes–Machta dynamics: 1, or ⌊q⌋ under "auto".
+        engine: "auto", "compiled" or, except for Glauber dynamics, "xla".
         out: a netCDF file for checkpoints and the result. A run found there is resumed or extended.
         progress: whether to show a progress bar.
         batch: how many chains run at once; by default what suits the device.
@@ -80,29 +78,32 @@ def sample(
     Returns:
         A Dataset over (chain, draw) of `clusters`, `largest_cluster`, `second_cluster` and
         `large_vertices`, which is |S_M|; `open_edges`, except for Chayes–Machta; and for spin
-        dynamics `largest_class` and `counts`, by colour.
+        dynamics `largest_class` and `counts`, by colour. The coordinate `burn_in_head` holds
+        `open_edges`, or else `largest_cluster`, after each of the first 256 sweeps of the burn-in.
     """
-    starts = [start]
-    if (
-        isinstance(start, str)
-        and _checks.choice("start", start, ("both", *phases.PHASES)) == "both"
-    ):
-        starts = list(phases.PHASES)
+    n, lam, q = phases.check_parameters(n, lam, q)
+    if _checks.choice("dynamics", dynamics, ("auto", *registry.ON_COMPLETE_GRAPH)) == "auto":
+        dynamics, active = choosing.automatic(q, active, MOST_COLOURS)
+    starts: list[Tree] = list(phases.PHASES) if catalogue.name_of(start) == "both" else [start]
     cutoff = _checks.integer("cutoff", cutoff)
-    chain, cost, unit, parameters = catalogue.set_up(n, lam, q, dynamics, starts, active)
-    firsts = jax.tree.map(lambda *leaves: np.stack(leaves), *map(chain.init, starts))
-    if burn_in is None:
-        burn_in = _BURN_IN * (math.ceil(q / active) if dynamics == "chayes-machta" else 1)
+    setup = catalogue.set_up(n, lam, q, dynamics, starts, active, engine)
+    firsts = [setup.chain.init(start) for start in starts]
+    _, values = jax.eval_shape(setup.chain.step_and_observe, jax.random.key(0), firsts[0])
+    witness = Witness("largest_cluster", n)
+    if "open_edges" in values:
+        witness = Witness("open_edges", math.comb(n, 2))
     spec = recording(
         "mean-field samples",
-        _Observed(chain, firsts, np.int64(cutoff)),
-        cost,
-        parameters | {"first_state": catalogue.record_of(start), "cutoff": cutoff},
+        _Chain(setup.chain, jax.tree.map(lambda *rows: np.stack(rows), *firsts), np.int64(cutoff)),
+        setup.cost,
+        setup.parameters | {"first_state": catalogue.record_of(start), "cutoff": cutoff},
         starts=[catalogue.name_of(start) for start in starts],
         chains=chains,
         draws=draws,
-        burn_in=burn_in,
-        dims={"counts": ("colour",)} if isinstance(chain, SpinChain) else {},
-        notes={"unit": unit},
+        burn_in=BURN_IN * setup.chain.slowness if burn_in is None else burn_in,
+        witness=witness,
+        dims={"counts": ("colour",)},
+        notes=setup.notes,
+        portable=False,
     )
     return driver.run(key, spec, out=out, progress=progress, batch=batch)

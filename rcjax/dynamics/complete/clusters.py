@@ -1,7 +1,6 @@
 """Clusters by size alone: an int32 array of n entries in no order, each a cluster's size or 0."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,23 +15,24 @@ MOST_VERTICES = 2**31 - 2
 CUTOFF = 10  # the default M of S_M
 
 
-def check_size(n: int, lam: Any) -> tuple[int, Array]:
+def check_size(n: int, lam: ArrayLike) -> tuple[int, Array]:
     """Return the number of vertices and one lam, if p = lam / n is a probability."""
     n = _checks.integer("n", n, 1, MOST_VERTICES)
     return n, one_number("lam", lam, 0, n)
 
 
-def one_number(name: str, value: Any, *bounds: float, strict: bool = False) -> Array:
+def one_number(name: str, value: ArrayLike, *bounds: float, strict: bool = False) -> Array:
     """Return a real number within the bounds, and refuse an array of several."""
     number = _checks.real(name, value, *bounds, strict=strict)
     if number.shape:
         raise ValueError(f"{name} must be one number, got shape {number.shape}: loop, or use vmap")
-    return number
+    # A traced number out of range is now NaN, which no count or size could pass on.
+    return _checks.checked(number, number == number, f"the traced {name} is out of its range")
 
 
-def cluster_sizes(key: _random.Key, n: int, lam: Any) -> jax.Array:
+def cluster_sizes(key: _random.Key, n: int, lam: ArrayLike) -> jax.Array:
     """Draw the cluster sizes of G(n, lam / n): n entries in no order, padded with zeros."""
-    return _cluster_sizes(_random.as_key(key), *check_size(n, lam))
+    return _cluster_sizes(_random.for_purpose(key, "cluster sizes"), *check_size(n, lam))
 
 
 @functools.partial(jax.jit, static_argnums=1)
@@ -40,7 +40,7 @@ def _cluster_sizes(key: jax.Array, n: int, lam: Array) -> jax.Array:
     return queue.percolate(key, n, lam / n, jnp.array([n]), Engine.COMPILED).sizes
 
 
-def colour_red(key: _random.Key, sizes: ArrayLike, alpha: Any) -> tuple[jax.Array, jax.Array]:
+def colour_red(key: _random.Key, sizes: ArrayLike, alpha: ArrayLike) -> tuple[jax.Array, jax.Array]:
     """Colour each cluster red with probability alpha. Returns the red sizes and the other sizes.
 
     Given the red vertices, an FK sample splits into two independent ones, of cluster weights
@@ -49,12 +49,13 @@ def colour_red(key: _random.Key, sizes: ArrayLike, alpha: Any) -> tuple[jax.Arra
     sizes = jnp.asarray(sizes)
     if sizes.ndim != 1 or not jnp.issubdtype(sizes.dtype, jnp.integer):
         raise ValueError(f"sizes must be a list of integers, got {sizes.dtype} {sizes.shape}")
-    return _colour_red(_random.as_key(key), sizes, one_number("alpha", alpha, 0, 1))
+    key = _random.for_purpose(key, "colour red")
+    return _colour_red(key, sizes, one_number("alpha", alpha, 0, 1))
 
 
 @jax.jit
 def _colour_red(key: jax.Array, sizes: jax.Array, alpha: Array) -> tuple[jax.Array, jax.Array]:
-    red = sizes * _random.bernoulli(_random.bits(key, jnp.arange(len(sizes))), alpha)
+    red = jnp.where(_random.bernoulli(_random.bits(key, jnp.arange(len(sizes))), alpha), sizes, 0)
     return red, sizes - red
 
 
@@ -62,10 +63,11 @@ def describe(sizes: jax.Array, cutoff: ArrayLike) -> dict[str, jax.Array]:
     """Return the cluster observables. `large_vertices` is |S_M| for M = cutoff."""
     largest = sizes.max()
     tied = (sizes == largest).sum(dtype=jnp.int32) > 1
+    is_large = sizes > jnp.minimum(cutoff, len(sizes)).astype(sizes.dtype)
     values = {
         "clusters": (sizes > 0).sum(dtype=jnp.int32),
         "largest_cluster": largest,
         "second_cluster": jnp.where(tied, largest, jnp.where(sizes < largest, sizes, 0).max()),
-        "large_vertices": jnp.where(sizes > cutoff, sizes, 0).sum(dtype=jnp.int32),
+        "large_vertices": jnp.where(is_large, sizes, 0).sum(dtype=jnp.int32),
     }
     return {name: value.astype(jnp.int64) for name, value in values.items()}

@@ -1,7 +1,8 @@
 """Heat-bath Glauber dynamics for the FK model on the complete graph, on its open edges alone."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,14 +11,17 @@ from jax.typing import ArrayLike
 
 from ... import _checks, _random
 from ..._checks import Array
-from ..._pytree import pytree, static
-from ...engines.engine import Engine, Operation
+from ..._pytree import pytree, replace, static
+from ...engines.engine import EngineChoice, Operation
 from ...engines.kernels import complete_edges
 from ...engines.kernels.complete_edges import EVENTS, NONE, OPEN_EDGES, UPDATES_LEFT
 from ...engines.labels import label_clusters
 from ...mean_field import starts
+from ...mean_field.starts import Start
 from . import clusters
+from .chain import CompleteChain
 
+_MOST_VERTICES = 10**8
 _MOST_EDGES = 2**30 - 1
 
 
@@ -31,7 +35,7 @@ class GlauberState(NamedTuple):
 
 
 @pytree
-class Glauber:
+class Glauber(CompleteChain[GlauberState]):
     """Heat-bath Glauber dynamics for the FK model on n vertices, for any q > 0.
 
     The law is that of `rc.Glauber` on the complete graph. Updates that can change nothing are
@@ -44,20 +48,26 @@ class Glauber:
         updates: the number of updates in one `step`: at most one sweep, which is the default.
         capacity: room for open edges. The default overflows with probability below 1e-30 per
             event; if lam or q is traced, it is 4 n + 256. A step that overflows raises an error.
+        engine: "auto" or "compiled". There is no form in plain XLA.
     """
 
-    n: int = static()
-    lam: Array
     q: Array
     updates: int = static()
     capacity: int = static()
-    engine: Engine = static()
+
+    has_xla_form: ClassVar[bool] = False
 
     def __init__(
-        self, n: int, lam: Any, q: Any, *, updates: int | None = None, capacity: int | None = None
+        self,
+        n: int,
+        lam: ArrayLike,
+        q: ArrayLike,
+        *,
+        updates: int | None = None,
+        capacity: int | None = None,
+        engine: EngineChoice = "auto",
     ) -> None:
-        self.engine = Engine.COMPILED
-        self.n, self.lam = clusters.check_size(_checks.integer("n", n, 2, 10**8), lam)
+        super().__init__(_checks.integer("n", n, 2, _MOST_VERTICES), lam, engine)
         self.q = clusters.one_number("q", q, 0, strict=True)
         pairs = math.comb(self.n, 2)
         self.updates = _checks.integer("updates", pairs if updates is None else updates, 1, pairs)
@@ -66,11 +76,48 @@ class Glauber:
             capacity = room_for(self.n, usual)
         self.capacity = _checks.integer("capacity, the room for edges,", capacity, 1, _MOST_EDGES)
 
+    @property
+    def nanoseconds(self) -> float:
+        """The rough cost of a step on one CPU core."""
+        return 100 * self.capacity + 200
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The rough memory that a step needs."""
+        return 72 * self.capacity + 32 * self.n
+
+    @property
+    def unit(self) -> str:
+        """What a step is."""
+        is_sweep = self.updates == math.comb(self.n, 2)
+        return f"{'sweeps' if is_sweep else 'steps'} of {self.updates:,} updates"
+
+    def for_starts(self, starts: Sequence[Start]) -> Self:
+        """Return the chain for an ensemble, with room for the edges of these starts."""
+        needed = room_for(self.n, max(np.size(start) // 2 for start in starts))
+        return replace(super().for_starts(starts), capacity=max(self.capacity, needed))
+
+    def _own(self, state: GlauberState) -> GlauberState:
+        """Return a state on these n vertices, whatever its room, and refuse any other."""
+        if not isinstance(state, GlauberState):
+            raise TypeError(
+                f"the state must come from this chain's init, got {type(state).__name__}"
+            )
+        edges, count = state.edges, state.open_edges
+        if edges.shape[1:] != (2,) or edges.dtype != np.int32 or np.ndim(count):
+            raise ValueError("the state must hold one list of int32 edges: a stack needs vmap")
+        if not self.checks_state:
+            return state
+        fits = (edges.min() >= 0) & (edges.max() < self.n) & (count >= 0) & (count < len(edges))
+        message = f"the state has edges beyond the n = {self.n:,} vertices: it belongs to another n"
+        count = _checks.checked(count, fits, message)
+        return state._replace(edges=jnp.clip(edges, 0, self.n - 1), open_edges=count)
+
     def _chances(self) -> tuple[Array, Array]:
         p = self.lam / self.n
         return p, p / (p + self.q * (1 - p))
 
-    def init(self, start: Any = "disordered") -> GlauberState:
+    def init(self, start: Start = "disordered") -> GlauberState:
         """Start from "ordered", "disordered", which has no edge, or a list of pairs of vertices."""
         edges = starts.edges(start, self.n, self.lam, self.q)
         if len(edges) > self.capacity:
@@ -84,7 +131,7 @@ class Glauber:
     @jax.jit
     def step(self, key: _random.Key, state: GlauberState) -> GlauberState:
         """Apply `updates` updates. Every step needs a fresh key."""
-        n, key = self.n, _random.as_key(key)
+        n, key, state = self.n, _random.spend(key), self._own(state)
         # The events that close an edge, and the others, each average less than the capacity.
         positions = 4 * jnp.arange(min(self.updates, 2 * self.capacity))
         noise = [_random.bits(key, positions + k) for k in range(4)]
@@ -99,12 +146,14 @@ class Glauber:
             [state.edges, tally, first, following, parent, sides, jnp.zeros(2 * n, jnp.int32)],
             [waits, coins, us, vs + (vs >= us), jnp.stack(self._chances())],
         )
-        tally = jax.pure_callback(_refuse_overflow, tally, tally, vmap_method="expand_dims")
+        overflow = "the open edges outgrew their room: give Glauber a larger capacity"
+        tally = _checks.checked(tally, tally[UPDATES_LEFT] == 0, overflow)
         return GlauberState(edges, tally[OPEN_EDGES], state.steps + self.updates, tally[EVENTS])
 
     @jax.jit
     def cluster_sizes(self, state: GlauberState) -> jax.Array:
         """Return each cluster's size at its least vertex, and 0 at the others."""
+        state = self._own(state)
         is_open = jnp.arange(len(state.edges)) < state.open_edges
         vertices = jnp.arange(self.n, dtype=jnp.int32)
         labels = label_clusters(state.edges, is_open, vertices, self.engine)
@@ -133,10 +182,3 @@ def room_for(n: int, mean: float) -> int:
     while room < mean + 12 * math.sqrt(mean) + 64:
         room *= 2
     return min(room, math.comb(n, 2))
-
-
-def _refuse_overflow(tally: Any) -> np.ndarray:
-    tally = np.asarray(tally)
-    if tally[..., UPDATES_LEFT].any():
-        raise ValueError("the open edges outgrew their room: give Glauber a larger capacity")
-    return tally

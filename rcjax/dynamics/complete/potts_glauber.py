@@ -1,14 +1,14 @@
 """Heat-bath Glauber dynamics on the colour counts of the complete graph."""
 
-from typing import Any
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from ... import _checks, _random
-from ..._pytree import pytree, static
-from ...engines.engine import Operation
+from ..._pytree import pytree, replace, static
+from ...engines.engine import EngineChoice, Operation
 from ...engines.kernels import complete_spins
 from .clusters import CUTOFF, MOST_VERTICES
 from .spins import SpinChain, SpinCoupling
@@ -27,24 +27,54 @@ class PottsGlauber(SpinChain):
         lam: n p, which may be traced.
         q: the number of colours.
         updates: the number of updates in one `step`; by default one sweep, n.
+        engine: "auto" or "compiled". There is no form in plain XLA.
     """
 
     updates: int = static()
 
-    def __init__(self, n: int, lam: Any, q: int, *, updates: int | None = None) -> None:
-        SpinChain.__init__(self, n, lam, q)
+    has_xla_form: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        n: int,
+        lam: ArrayLike,
+        q: int,
+        *,
+        updates: int | None = None,
+        engine: EngineChoice = "auto",
+    ) -> None:
+        super().__init__(n, lam, q, engine=engine)
         wanted = self.n if updates is None else updates
         self.updates = _checks.integer("updates", wanted, 1, MOST_VERTICES)
+
+    @property
+    def nanoseconds(self) -> float:
+        """The rough cost of a step on one CPU core."""
+        return 60 * (self.updates + self.q) + 200
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The rough memory that a step needs."""
+        return 32 * self.n + 64 * self.q
+
+    @property
+    def unit(self) -> str:
+        """What a step is."""
+        return f"{'sweeps' if self.updates == self.n else 'steps'} of {self.updates:,} updates"
+
+    def coupled(self) -> "PottsGlauberCoupling":
+        """Return two of these chains, coupled."""
+        return replace(PottsGlauberCoupling(self.n, self.lam, self.q), chain=self)
 
     @jax.jit
     def step(self, key: _random.Key, counts: jax.Array) -> jax.Array:
         """Apply `updates` updates. Every step needs a fresh key."""
-        key, times = _random.as_key(key), jnp.arange(self.updates)
+        key, times = _random.spend(key), jnp.arange(self.updates)
         vertices, _ = _random.below(_random.bits(key, times), self.n)
         coins = _random.uniform(_random.bits(key, self.updates + times))
         coupling = jnp.minimum(-jnp.log1p(-self.lam / self.n), _FROZEN)
         leaves = 1 << (self.q - 1).bit_length()
-        members = jnp.pad(counts.astype(jnp.int64), (leaves, leaves - self.q))
+        members = jnp.pad(self._counts(counts).astype(jnp.int64), (leaves, leaves - self.q))
         members, _ = self.engine.run(
             Operation(complete_spins.update),
             [members, jnp.zeros(2 * leaves, jnp.float64)],
@@ -72,10 +102,18 @@ class PottsGlauberCoupling(SpinCoupling):
 
     labelled = True
 
-    def __init__(self, n: int, lam: Any, q: int, *, updates: int | None = None) -> None:
-        self.chain = PottsGlauber(n, lam, q, updates=updates)
+    def __init__(
+        self,
+        n: int,
+        lam: ArrayLike,
+        q: int,
+        *,
+        updates: int | None = None,
+        engine: EngineChoice = "auto",
+    ) -> None:
+        self.chain = PottsGlauber(n, lam, q, updates=updates, engine=engine)
 
     @jax.jit
     def step(self, key: _random.Key, pair: jax.Array) -> jax.Array:
         """Advance both chains, each by its own law. Every step needs a fresh key."""
-        return jax.vmap(self.chain.step, (None, 0))(key, pair)
+        return jax.vmap(self.chain.step, (None, 0))(key, self._pair(pair))

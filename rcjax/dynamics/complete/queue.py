@@ -17,7 +17,7 @@ from ...engines.engine import Engine
 from ...engines.queue import busy_periods
 
 
-class Percolation(NamedTuple):
+class Clusters(NamedTuple):
     """The clusters of one percolation."""
 
     totals: jax.Array  # int32: the vertices under each label; a cluster has its first vertex's
@@ -27,12 +27,12 @@ class Percolation(NamedTuple):
 
 def percolate(
     key: jax.Array, n: int, p: Array, counts: jax.Array, engine: Engine, num_labels: int = 1
-) -> Percolation:
+) -> Clusters:
     """Percolate within classes whose counts add up to n, and label each cluster uniformly."""
     noise = _random.bits(key, jnp.arange(n))
     delays = jnp.log(_random.uniform(noise)) * -jnp.abs(1 / jnp.log1p(-p))
     labels = draw_labels(key, n, num_labels)
-    return Percolation(*busy_periods(delays, counts.astype(jnp.int32), labels, num_labels, engine))
+    return Clusters(*busy_periods(delays, counts.astype(jnp.int32), labels, num_labels, engine))
 
 
 def draw_labels(key: jax.Array, n: int, num_labels: int) -> jax.Array:
@@ -40,7 +40,9 @@ def draw_labels(key: jax.Array, n: int, num_labels: int) -> jax.Array:
     return _random.below(_random.bits(key, n + jnp.arange(n)), num_labels)[0].astype(jnp.int32)
 
 
-def count_edges(key: jax.Array, clusters: Percolation, p: Array) -> jax.Array:
+def count_edges(key: jax.Array, clusters: Clusters, p: Array) -> jax.Array:
     """Draw the number of open edges, jointly with the clusters."""
-    surplus = jax.random.binomial(key, clusters.untested, p, dtype=jnp.float64)
-    return (clusters.sizes == 0).sum(dtype=jnp.int64) + surplus.astype(jnp.int64)
+    forest = (clusters.sizes == 0).sum(dtype=jnp.int64)
+    # At p = 1 all arrive at once, so the service that joins a vertex to the forest looks whole too.
+    untested = clusters.untested - jnp.where(p == 1, forest, 0).astype(jnp.float64)
+    return forest + jax.random.binomial(key, untested, p, dtype=jnp.float64).astype(jnp.int64)

@@ -1,7 +1,6 @@
 """Swendsen–Wang dynamics on the colour counts of the complete graph."""
 
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +8,7 @@ from jax.scipy.special import gammaln
 from jax.typing import ArrayLike
 
 from ... import _random
-from ..._pytree import pytree
+from ..._pytree import pytree, replace
 from ...engines.engine import EngineChoice
 from ...engines.queue import add_up
 from . import queue
@@ -30,18 +29,32 @@ class SwendsenWang(SpinChain):
 
     __init__ = SpinChain.__init__
 
+    @property
+    def nanoseconds(self) -> float:
+        """The rough cost of a step on one CPU core."""
+        return 8 * (self.n + self.q) + 200
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The rough memory that a step needs."""
+        return 32 * self.n
+
+    def coupled(self) -> "SwendsenWangCoupling":
+        """Return two of these chains, coupled."""
+        return replace(SwendsenWangCoupling(self.n, self.lam, self.q), chain=self)
+
     @jax.jit
     def step(self, key: _random.Key, counts: jax.Array) -> jax.Array:
         """Percolate within each colour class, and give every cluster a uniform colour."""
-        return self._percolate(_random.as_key(key), counts).totals.astype(jnp.int64)
+        return self._percolate(_random.spend(key), self._counts(counts)).totals.astype(jnp.int64)
 
     @jax.jit
     def step_and_observe(
         self, key: _random.Key, counts: jax.Array, cutoff: ArrayLike = CUTOFF
     ) -> tuple[jax.Array, dict[str, jax.Array]]:
         """Return what `step` does, with its observables and those of the clusters it coloured."""
-        key = _random.as_key(key)
-        percolation = self._percolate(key, counts)
+        key = _random.spend(key)
+        percolation = self._percolate(key, self._counts(counts))
         counts = percolation.totals.astype(jnp.int64)
         return counts, self._describe(_random.fold(key, 1), counts, percolation, cutoff)
 
@@ -58,7 +71,7 @@ class SwendsenWangCoupling(SpinCoupling):
 
     labelled = False
 
-    def __init__(self, n: int, lam: Any, q: int, *, engine: EngineChoice = "auto") -> None:
+    def __init__(self, n: int, lam: ArrayLike, q: int, *, engine: EngineChoice = "auto") -> None:
         self.chain = SwendsenWang(n, lam, q, engine=engine)
 
     @jax.jit
@@ -68,11 +81,13 @@ class SwendsenWangCoupling(SpinCoupling):
         key, isolated_key = jax.random.split(_random.as_key(key))
 
         def without_isolated(counts: jax.Array) -> jax.Array:
-            totals, sizes, _ = self.chain._percolate(key, counts)
+            totals, sizes, _ = self.chain._percolate(key, self.chain._counts(counts))
             isolated = (sizes == 1).astype(jnp.int32)
             return totals - add_up(isolated, queue.draw_labels(key, n, q), q)
 
-        completed = _complete_together(isolated_key, n, *jax.vmap(without_isolated)(pair))
+        completed = _complete_together(
+            isolated_key, n, *jax.vmap(without_isolated)(self._pair(pair))
+        )
         return jnp.sort(completed, descending=True).astype(jnp.int64)
 
 
@@ -89,7 +104,7 @@ def _complete_together(key: jax.Array, n: int, first: jax.Array, second: jax.Arr
         log_ratio = (
             _log_factorial_ratio(others_missing, missing)
             + _log_factorial_ratio(counts - own, jnp.maximum(counts - other, 0)).sum()
-            + (missing - others_missing) * math.log(q)
+            + (missing - others_missing).astype(jnp.float64) * math.log(q)
         )
         coin = _random.uniform(_random.bits(own_key, 0))
         return counts, (counts >= other).all() & (jnp.log(coin) < log_ratio)

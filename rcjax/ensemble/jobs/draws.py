@@ -1,7 +1,7 @@
 """The job that runs any Markov chain, and records one draw after each sweep past the burn-in."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -9,61 +9,93 @@ import numpy as np
 import xarray as xr
 
 from ... import _checks, _random
-from ..._pytree import pytree
+from ..._pytree import Tree, pytree, static
+from ...dynamics import protocol
 from ..job import Cost, Draw, Job, Report, Run
+
+BURN_IN = 200  # the default, in sweeps of a dynamics that is not known to be slower
+HEAD = "burn_in_head"
+HEAD_DIM = "burn_in_sweep"
+_LONGEST_HEAD = 256
+_START_COUNTER = -1  # which no sweep has
 
 
 class Chain(Protocol):
-    """One Markov chain, as a pytree with pure methods. Every call gets a fresh key."""
+    """One Markov chain with its observables, as a pytree with pure methods."""
 
-    def start(self, key: jax.Array, which: jax.Array) -> Any:
+    @property
+    def dynamics(self) -> object:
+        """What moves the state, and may know the `essentials` of it."""
+
+    def start(self, key: jax.Array, which: jax.Array) -> Tree:
         """Return the first state, a pytree of plain arrays. `which` indexes the starts."""
 
-    def sweep(self, key: jax.Array, state: Any) -> Any:
-        """Return the state at the next draw, with the same shapes and dtypes."""
-
-    def observe(self, state: Any) -> dict[str, jax.Array]:
-        """Return the values to record."""
+    def sweep(self, key: jax.Array, state: Tree) -> tuple[Tree, dict[str, jax.Array]]:
+        """Return the next state, with the same shapes and dtypes, and the values to record."""
 
 
-class _State(NamedTuple):
-    chain: Any
+class Witness(NamedTuple):
+    """The observable that is recorded from the first sweep on, to show how the start fades."""
+
+    name: str
+    most: int  # a bound on its values, which are whole numbers
+
+
+class _Progress(NamedTuple):
+    chain: Tree
     sweeps: jax.Array
+    head: jax.Array  # the witness after each of the first sweeps
 
 
 @pytree
-class _Job(Job):
+class _Recording(Job):
     chain: Chain
     num_starts: np.int64
     burn_in: np.int64
+    witness: str = static()
+    head: jax.ShapeDtypeStruct = static()
 
-    def start(self, key: jax.Array, index: jax.Array) -> _State:
-        first = self.chain.start(_random.fold(key, -1), index % self.num_starts)
-        return _State(first, jnp.int64(0))
+    def start(self, key: jax.Array, index: jax.Array) -> _Progress:
+        first = self.chain.start(_random.fold(key, _START_COUNTER), index % self.num_starts)
+        return _Progress(first, jnp.int64(0), jnp.zeros_like(self.head))
 
-    def step(self, key: jax.Array, state: _State, until: jax.Array) -> tuple[_State, Draw]:
-        due = state.sweeps < until
-        swept = self.chain.sweep(_random.fold(key, state.sweeps), state.chain)
-        draw = Draw(jnp.where(due, state.sweeps - self.burn_in, -1), self.chain.observe(swept))
+    def step(self, key: jax.Array, state: _Progress, until: jax.Array) -> tuple[_Progress, Draw]:
+        due, head = state.sweeps < until, state.head
+        swept, values = self.chain.sweep(_random.fold(key, state.sweeps), state.chain)
         kept = jax.tree.map(lambda new, old: jnp.where(due, new, old), swept, state.chain)
-        return _State(kept, state.sweeps + due), draw
+        if len(head):
+            place = jnp.where(due, jnp.minimum(state.sweeps, len(head)), len(head))
+            head = head.at[place].set(values[self.witness].astype(head.dtype), mode="drop")
+        draw = Draw(jnp.where(due, state.sweeps - self.burn_in, -1), values)
+        return _Progress(kept, state.sweeps + due, head), draw
 
-    def report(self, state: _State) -> Report:
+    def report(self, state: _Progress) -> Report:
         # No chain ever has its final answer, so a saved run can always be given more draws.
-        return Report(jnp.bool_(False), state.sweeps, {})
+        return Report(jnp.bool_(False), state.sweeps, {HEAD: state.head})
+
+    def essentials(self, state: _Progress) -> _Progress:
+        return state._replace(chain=protocol.essentials(self.chain.dynamics, state.chain))
+
+    def rebuild(self, first: _Progress, essentials: _Progress) -> _Progress:
+        chain = protocol.rebuild(self.chain.dynamics, first.chain, essentials.chain)
+        return essentials._replace(chain=chain)
 
 
 def recording(
     kind: str,
     chain: Chain,
     cost: Cost,
-    parameters: Mapping[str, Any],
+    parameters: Mapping[str, object],
     *,
     starts: Sequence[str],
     chains: int,
     draws: int,
     burn_in: int,
-    **labels: Any,
+    witness: Witness,
+    dims: Mapping[str, tuple[str, ...]],
+    notes: Mapping[str, object],
+    opaque: bool = False,
+    portable: bool = True,
 ) -> Run:
     """Return the run that records `draws` draws of each chain, and check the three counts.
 
@@ -78,36 +110,47 @@ def recording(
         draws: the draws of each. Draw 0 is the state after `burn_in + 1` sweeps.
         burn_in: the sweeps to discard. A default must not depend on `draws`, or a saved run could
             not be extended.
-        labels: `dims`, `coords` and `notes`, as for `Run`.
+        witness: the observable to keep from the first sweeps of the burn-in.
+        dims, notes, opaque, portable: as for `Run`.
     """
     chains = _checks.integer("chains", chains, 1, 2**40)
     draws = _checks.integer("draws", draws, 1, 2**40)
     burn_in = _checks.integer("burn_in", burn_in, 0, 2**60)
+    dtype = np.int32 if witness.most <= np.iinfo(np.int32).max else np.int64
+    head = jax.ShapeDtypeStruct((min(burn_in, _LONGEST_HEAD),), dtype)
     return Run(
         kind,
-        _Job(chain, np.int64(len(starts)), np.int64(burn_in)),
+        _Recording(chain, np.int64(len(starts)), np.int64(burn_in), witness.name, head),
         cost,
         chains,
         burn_in + draws,
         {**parameters, "starts": ", ".join(starts), "burn_in": burn_in},
         present=present,
         draws=draws,
-        **labels,
+        dims={**dims, HEAD: (HEAD_DIM,)},
+        notes={**notes, "burn_in_witness": witness.name},
+        opaque=opaque,
+        portable=portable,
     )
 
 
 def present(dataset: xr.Dataset) -> xr.Dataset:
-    """Return the draws, with each chain's start as a coordinate.
+    """Return the draws, with each chain's start and the head of its burn-in as coordinates.
 
     A partial run is cut after the last draw that any chain has reached. Its coordinate `recorded`
-    counts each chain's draws, and the values beyond them are NaN.
+    counts each chain's draws, and the values beyond them are NaN, as are sweeps not yet made.
     """
-    starts = np.array(dataset.attrs["starts"].split(", "))
-    recorded = np.maximum(dataset.elapsed.values - dataset.attrs["burn_in"], 0)
+    starts, sweeps = np.array(dataset.attrs["starts"].split(", ")), dataset.elapsed.variable
     dataset = dataset.drop_vars(["finished", "elapsed"])
     dataset = dataset.assign_coords(start=("chain", starts[dataset.chain.values % len(starts)]))
+    if HEAD in dataset:
+        dataset = dataset.set_coords(HEAD)
     if not dataset.attrs["partial"]:
         return dataset
+    if HEAD in dataset.coords:
+        made = dataset[HEAD_DIM].variable < sweeps
+        dataset = dataset.assign_coords({HEAD: dataset[HEAD].variable.where(made)})
+    recorded = np.maximum(sweeps.values - dataset.attrs["burn_in"], 0)
     dataset = dataset.isel(draw=slice(recorded.max())).assign_coords(recorded=("chain", recorded))
     reached = dataset.draw < dataset.recorded
     return dataset.assign(

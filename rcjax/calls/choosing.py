@@ -1,0 +1,136 @@
+"""The dynamics that a call is given: built from a name, or the user's own, and its identity."""
+
+import dataclasses
+import inspect
+import numbers
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import ClosedJaxpr
+
+from .. import _checks
+from .._checks import Array
+from .._pytree import Tree, pytree, static
+from ..dynamics import registry
+from ..engines.engine import EngineChoice
+from ..engines.spins import MAX_COLOURS
+from ..ensemble import store
+from ..model import MOST_COLOURS
+from . import functions
+from .functions import Fingerprint
+
+
+def automatic(
+    q: float, active: int | None, most_colours: int = MAX_COLOURS
+) -> tuple[str, int | None]:
+    """Return the name that "auto" stands for, and its number of active colours."""
+    if q.is_integer() and q <= most_colours:
+        return "swendsen-wang", active
+    if q > 1:
+        return "chayes-machta", min(int(q), MOST_COLOURS) if active is None else active
+    return "glauber", active
+
+
+def built_in(
+    table: Mapping[str, str], name: str, *model: object, active: int | None, engine: EngineChoice
+) -> Tree:
+    """Build the dynamics that has this name in a table of the registry."""
+    cls = registry.load(table, _checks.choice("dynamics", name, table))
+    if active is not None and "active" in inspect.signature(cls).parameters:
+        return cls(*model, active=active, engine=engine)
+    if active not in (None, 1):
+        raise ValueError(f"active applies only to 'chayes-machta': leave it out for {name!r}")
+    return cls(*model, engine=engine)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Closure:
+    """An object that JAX cannot trace. The fingerprint beside it decides what is recompiled."""
+
+    value: object = dataclasses.field(compare=False)
+
+
+@pytree
+class Held:
+    """A user's object or function as a pytree. Its arrays are traced, if it is a pytree itself."""
+
+    traced: Tree
+    closure: _Closure | None = static()
+    fingerprint: Fingerprint | None = static()
+
+    @staticmethod
+    def of(value: object) -> "Held":
+        """Hold the value, as yet with no fingerprint."""
+        is_number = (
+            isinstance(leaf, Array | numbers.Number | np.generic) for leaf in jax.tree.leaves(value)
+        )
+        return Held(value, None, None) if all(is_number) else Held(None, _Closure(value), None)
+
+    @property
+    def value(self) -> Tree:
+        """The object itself."""
+        return self.traced if self.closure is None else self.closure.value
+
+    def _traced_in(self, use: Callable[..., Tree], *arrays: Tree) -> tuple[ClosedJaxpr, Tree]:
+        return functions.trace(lambda held, *given: use(held.value, *given), self, *arrays)
+
+    def shapes(self, use: Callable[..., Tree], *arrays: Tree) -> Tree:
+        """Return the shapes of `use(value, *arrays)`."""
+        return self._traced_in(use, *arrays)[1]
+
+    def identified(self, use: Callable[..., Tree], *arrays: Tree) -> "Held":
+        """Add the fingerprint of `use(value, *arrays)`, for any arrays of these shapes."""
+        program, _ = self._traced_in(use, *arrays)
+        return Held(self.traced, self.closure, functions.fingerprint(program))
+
+    @property
+    def opaque(self) -> bool:
+        """Whether the value calls the host, so that `digest` does not settle what it does."""
+        return self.fingerprint is not None and self.fingerprint.opaque
+
+    @property
+    def digest(self) -> str:
+        """A hash of what the value computes, and of the arrays that it holds."""
+        assert self.fingerprint is not None
+        arrays = map(functions.as_numbers, jax.tree.leaves(self.traced))
+        return store.digest(self.fingerprint.digest, *arrays)
+
+
+class Identity(NamedTuple):
+    """A dynamics for a job to hold, and what a saved run must record of it."""
+
+    held: Held
+    parameters: dict[str, object]
+    is_built_in: bool
+
+
+def identify(given: object, held: Held, use: Callable[..., Tree], *shapes: Tree) -> Identity:
+    """Identify a built-in dynamics by its name and options, and any other by what it computes.
+
+    Args:
+        given: the dynamics as the caller gave it.
+        held: the form of it that runs.
+        use: calls all of the dynamics that the job will, on arrays of the shapes that follow.
+        shapes: the other arguments of `use`.
+    """
+    options = dict(getattr(given, "options", {}))
+    if name := registry.name_of(registry.ON_GRAPH, type(given)):
+        return Identity(held, {"dynamics": getattr(given, "name", name), **options}, True)
+    name = str(getattr(given, "name", ""))
+    if name.partition(" ")[0] in ("", *registry.ON_GRAPH):  # no run may pass for a built-in one
+        name = type(given).__name__
+    held = held.identified(use, *shapes)
+    return Identity(held, options | {"dynamics": name, "dynamics_digest": held.digest}, False)
+
+
+def settled(first: Tree, following: Tree) -> Tree:
+    """Return a first state in the dtypes of the state that follows it, if their shapes agree."""
+    before, after = (jax.tree.map(np.shape, state) for state in (first, following))
+    if jax.tree.flatten(before) != jax.tree.flatten(after):
+        raise TypeError(f"step must return a state shaped like the first, {before}, got {after}")
+    if any(jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key) for leaf in jax.tree.leaves(following)):
+        raise TypeError("a state cannot hold a key: use the fresh one that each step is given")
+    return jax.tree.map(lambda old, new: jnp.asarray(old).astype(new.dtype), first, following)
