@@ -25,18 +25,30 @@ def label_clusters(edges: Array, is_open: Array, start: Array, engine: Engine) -
 
 
 def _hook_at_once(start: jax.Array, edges: jax.Array, is_open: jax.Array) -> list[jax.Array]:
-    """Hook every label onto the least one beside it and jump along, until nothing changes."""
+    """Hook every label onto the least one beside it and jump along, until all are settled."""
 
-    def hook(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        labels, _ = carry
+    def unsettled(labels: jax.Array) -> jax.Array:
+        split = (labels[edges[:, 0]] != labels[edges[:, 1]]) & (is_open != 0)
+        return _in_any_replica(split.any() | (labels != labels[start]).any())
+
+    def hook(labels: jax.Array) -> jax.Array:
         u, v = labels[edges[:, 0]], labels[edges[:, 1]]
         high = jnp.maximum(u, v)
         hooked = labels.at[high].min(jnp.where(is_open, jnp.minimum(u, v), high))
-        hooked = hooked[hooked[hooked]]
-        return hooked, (hooked != labels).any()
+        return hooked[hooked[hooked]]
 
-    labels, _ = jax.lax.while_loop(lambda carry: carry[1], hook, (start, jnp.bool_(True)))
-    return [labels]
+    return [jax.lax.while_loop(unsettled, hook, start)]
+
+
+@jax.custom_batching.custom_vmap
+def _in_any_replica(flag: jax.Array) -> jax.Array:
+    """Let all replicas loop together. `vmap` would otherwise copy the labels at every turn."""
+    return flag
+
+
+@_in_any_replica.def_vmap
+def _over_replicas(size: int, mapped: list[bool], flags: jax.Array) -> tuple[jax.Array, bool]:
+    return _in_any_replica(flags.any()), False
 
 
 def union_find(labels: Integers, picked: Integers, edges: Integers, is_open: Integers) -> None:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 import rcjax as rc
-from rcjax.ensemble import driver, worker
+from rcjax.ensemble import driver, hosts, placement, worker
 
 
 def job(name, pairs=600, **options):
@@ -34,6 +34,7 @@ if __name__ == "__main__":
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", options.devices)
     if options.port:
+        hosts._PART_BYTES = 1000
         address = f"127.0.0.1:{options.port}"
         jax.distributed.initialize(
             address,
@@ -43,7 +44,11 @@ if __name__ == "__main__":
             coordinator_bind_address=address,
             heartbeat_timeout_seconds=10,
         )
-    driver.CHECKPOINT_SECONDS = options.checkpoint
+    if options.devices > 1:
+        placement.machine = lambda: placement.Machine(None, tuple(jax.local_devices()))
+        placement.can_run = lambda *_: True
+        placement.name_of = lambda _: "cpu"
+    driver.CHECKPOINT_SECONDS, driver._WORK_PER_SAVE = options.checkpoint, 0
     advance = worker.Worker.advance
 
     def slow_advance(self):

@@ -149,13 +149,6 @@ def test_error_in_a_users_function_keeps_the_work(path):
     )
 
 
-@pytest.fixture
-def ctrl_c():
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
-    yield lambda: signal.raise_signal(signal.SIGINT)
-    signal.signal(signal.SIGINT, previous)
-
-
 def test_ctrl_c_does_not_wait_for_a_whole_batch_of_slow_graphs(path, ctrl_c, monkeypatch):
     monkeypatch.setattr(worker, "_SUPPLY_SECONDS", 0.02)
     calls = []

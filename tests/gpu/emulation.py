@@ -123,7 +123,7 @@ def compiler_without_driver(capability=90, native_launcher=False):
 @contextlib.contextmanager
 def lowered_for(card):
     """Lower every kernel call as for this card."""
-    with mock.patch.object(bridge, "accelerator", lambda platform: card):
+    with mock.patch.object(bridge, "accelerator", return_value=card):
         jax.clear_caches()  # what is already compiled has taken the CPU's branches
         try:
             yield
