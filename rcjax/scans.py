@@ -7,7 +7,7 @@ import itertools
 import numbers
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import jax
 import numpy as np
@@ -16,22 +16,30 @@ from tqdm import tqdm
 
 from . import _random
 from .ensemble import driver, hosts, interrupts, store
+from .graph import Graph
 from .model import RandomCluster
 from .results import grid
+from .results.passage import PassageTimes
+
+Outcome: TypeAlias = xr.Dataset | PassageTimes | np.ndarray  # the last holds configurations
+Job: TypeAlias = Callable[..., Outcome]
+Label: TypeAlias = float | str
+Arguments: TypeAlias = dict[str, object]
 
 # A job's other options, such as `watch`, may take a list as their one value.
 AXES = ("p", "beta", "q", "lam", "n", "degree", "height", "side", "shape", "theta", "dynamics")
+_SEED_DIGITS = 15  # hexadecimal, so that a seed fits in int64
 
 
 def scan(
     key: _random.Key,
-    job: Callable[..., Any],
+    job: Job,
     *,
-    graph: Any = None,
+    graph: Graph | Callable[..., Graph] | None = None,
     model: Callable[..., RandomCluster] = RandomCluster,
     out: driver.Out = None,
     progress: bool = False,
-    **arguments: Any,
+    **arguments: object,
 ) -> xr.Dataset:
     """Run a job at every point of a grid, and return one labelled Dataset.
 
@@ -54,6 +62,8 @@ def scan(
         **arguments: each goes to `graph` or `model` if they have a parameter of its name, else to
             the job. A list, range or array is an axis if it is theirs or is named p, beta, q,
             lam, n, degree, height, side, shape, theta or dynamics. A tuple is one value.
+            `dynamics` may be a function from the model to a dynamics, such as its class, which is
+            called at each point. Along an axis it is labelled by its `name`, or else `__name__`.
 
     Returns:
         The job's variables with the axes in front, and by point the coordinates `seed`, `done` and
@@ -67,9 +77,11 @@ def scan(
     key = _random.as_key(key)
     builder = _Builder(key, graph, model)
     labelled = [name for name in arguments if name in AXES or name in builder.parameters]
-    axes = {name: _axis(name, arguments[name]) for name in labelled if _is_axis(arguments[name])}
+    axes = {name: _values(arguments[name]) for name in labelled if _is_axis(arguments[name])}
     if not axes:
         raise ValueError("a scan needs an axis: give a list for p, q, lam or a size")
+
+    labels = {name: _labels(name, values) for name, values in axes.items()}
 
     # Every model is built first, so that a bad value is refused before hours of work.
     calls = {}
@@ -77,22 +89,26 @@ def scan(
         given = arguments | {name: axes[name][k] for name, k in zip(axes, position, strict=True)}
         seed = _seed(key, "point", {name: given[name] for name in labelled})
         calls[position] = seed, builder.job_arguments(given)
-    labels = {name: [_label(value) for value in values] for name, values in axes.items()}
     return _run(key, job, labels, calls, out, progress)
 
 
 class _Builder:
     """Turns a point's values into the job's arguments, making each graph once."""
 
-    def __init__(self, key: jax.Array, graph: Any, model: Callable[..., RandomCluster]) -> None:
+    def __init__(
+        self,
+        key: jax.Array,
+        graph: Graph | Callable[..., Graph] | None,
+        model: Callable[..., RandomCluster],
+    ) -> None:
         self.key, self.graph, self.model = key, graph, model
         self.needs_model = graph is not None or model is not RandomCluster
         self.of_graph = set(inspect.signature(graph).parameters if callable(graph) else ())
         self.of_model = set(inspect.signature(model).parameters if self.needs_model else ())
         self.parameters = self.of_graph | self.of_model
-        self.graphs: dict[int, Any] = {}
+        self.graphs: dict[int, Graph] = {}
 
-    def job_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
+    def job_arguments(self, given: Arguments) -> Arguments:
         own = {name: value for name, value in given.items() if name not in self.parameters}
         if not self.needs_model:
             return own
@@ -113,43 +129,54 @@ class _Builder:
         return own | {"model": self.model(**wanted)}
 
 
-def _is_axis(value: Any) -> bool:
+def _is_axis(value: object) -> bool:
     return isinstance(value, list | range) or getattr(value, "ndim", 0) > 0
 
 
-def _axis(name: str, values: Any) -> list[Any]:
-    values = list(values) if isinstance(values, list | range) else np.asarray(values).tolist()
-    labels = [_label(value) for value in values]
-    if None in labels or len({isinstance(label, str) for label in labels}) != 1:
+def _values(axis: object) -> list[object]:
+    return list(axis) if isinstance(axis, list | range) else np.asarray(axis).tolist()
+
+
+def _labels(name: str, values: list[object]) -> list[Label]:
+    """Return an axis's labels, which must differ and be all numbers or all words."""
+    labels = [label for value in values if (label := _label(name, value)) is not None]
+    if len(labels) < len(values) or len({isinstance(label, str) for label in labels}) != 1:
         raise ValueError(f"the axis {name} must list at least one value: numbers, words or shapes")
     if len(set(labels)) < len(labels):
-        raise ValueError(f"the axis {name} repeats a value: for one shape, write a tuple")
-    return values
+        remedy = "give each its own name" if name == "dynamics" else "for one shape, write a tuple"
+        raise ValueError(f"the axis {name} repeats a value, in {labels}: {remedy}")
+    return labels
 
 
-def _label(value: Any) -> Any:
-    """Return the number or word that stands for a value along an axis, if there is one."""
+def _label(name: str, value: object) -> Label | None:
+    """Return the number or word that stands for a value of this argument, if there is one."""
+    if name == "dynamics" and (callable(value) or hasattr(value, "step")):
+        maker = value.func if isinstance(value, functools.partial) else value
+        names = (getattr(value, "name", None), getattr(maker, "__name__", type(value).__name__))
+        return next(word for word in names if isinstance(word, str))
     if isinstance(value, tuple | list):
         return "x".join(map(str, np.ravel(value))) if all(map(np.isscalar, value)) else None
-    value = value.item() if getattr(value, "ndim", None) == 0 else value
-    return value if isinstance(value, numbers.Real | str) else None
+    if isinstance(value, np.generic | np.ndarray | jax.Array) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, int | float | str):
+        return value
+    return float(value) if isinstance(value, numbers.Real) else None
 
 
-def _seed(key: jax.Array, purpose: str, values: Mapping[str, Any]) -> int:
+def _seed(key: jax.Array, purpose: str, values: Arguments) -> int:
     words = []
-    for name, label in sorted((name, _label(value)) for name, value in values.items()):
-        # Twelve digits, so that 3 is 3.0 and a finer `linspace` meets the points of a coarser one.
-        words += (
-            [] if label is None else [name, label if isinstance(label, str) else f"{label:.12g}"]
-        )
-    return int(store.digest(jax.random.key_data(key), purpose, *words)[:15], 16)
+    for name in sorted(values):
+        if (label := _label(name, values[name])) is not None:
+            # Twelve digits, so that 3 is 3.0 and a finer `linspace` meets a coarser one's points.
+            words += [name, label if isinstance(label, str) else f"{label:.12g}"]
+    return int(store.digest(jax.random.key_data(key), purpose, *words)[:_SEED_DIGITS], 16)
 
 
 def _run(
     key: jax.Array,
-    job: Callable[..., Any],
-    axes: dict[str, list[Any]],
-    calls: dict[grid.Position, tuple[int, dict[str, Any]]],
+    job: Job,
+    axes: Mapping[str, list[Label]],
+    calls: dict[grid.Position, tuple[int, Arguments]],
     out: driver.Out,
     progress: bool,
 ) -> xr.Dataset:
@@ -179,8 +206,8 @@ def _run(
                 options |= {"progress": True} if progress else {}
                 options |= {} if path is None else {"out": _point_file(path, seed)}
                 point = grid.tabulate(job(seed, **options)).assign_attrs(seed=seed)
-                if "model" in options:
-                    point.attrs["num_edges"] = options["model"].graph.num_edges
+                if isinstance(model := options.get("model"), RandomCluster):
+                    point.attrs["num_edges"] = model.graph.num_edges
                 points[position] = point
         except BaseException as error:
             if not points:
@@ -209,7 +236,7 @@ def _point_file(path: Path, seed: int) -> Path:
     return _folder(path) / f"{seed}.nc"
 
 
-def _saved_seeds(path: Path, identity: dict[str, Any], seeds: set[int]) -> set[int]:
+def _saved_seeds(path: Path, identity: Mapping[str, object], seeds: set[int]) -> set[int]:
     """Return the points in the file, having checked that this scan would lose none of them."""
     saved: set[int] = set()
     if path.exists():

@@ -84,6 +84,37 @@ def test_samples_gain_their_means():
     assert (gap < STANDARD_ERRORS * data.mean_open_edges_error).all()
 
 
+def test_dynamics_may_be_functions_of_the_model_or_an_object():
+    @rc.pytree
+    class Twice:
+        inner: rc.SwendsenWang
+
+        def __init__(self, model):
+            self.inner = rc.SwendsenWang(model)
+
+        def init(self, configuration):
+            return self.inner.init(configuration)
+
+        def step(self, key, state):
+            first, second = jax.random.split(key)
+            return self.inner.step(second, self.inner.step(first, state))
+
+    ring = rc.graphs.torus(6)
+    run = functools.partial(rc.scan, 0, rc.sample, graph=ring, q=2, chains=4, draws=400, burn_in=20)
+    data = run(dynamics=[rc.SwendsenWang, Twice, "glauber"], p=[0.3, 0.6])
+    assert data.dynamics.values.tolist() == ["SwendsenWang", "Twice", "glauber"]
+    exact = [rc.exact.edge_marginals(rc.RandomCluster(ring, p, 2)).sum() for p in (0.3, 0.6)]
+    gap = abs(data.mean_open_edges - np.array(exact))
+    assert (gap < STANDARD_ERRORS * data.mean_open_edges_error).all()
+
+    fixed = rc.SwendsenWang(rc.RandomCluster(ring, 0.3, 2))
+    np.testing.assert_array_equal(run(dynamics=fixed, p=[0.3]).open_edges[0], data.open_edges[0, 0])
+    with pytest.raises(ValueError, match="another p"):
+        run(dynamics=fixed, p=[0.3, 0.6])
+    with pytest.raises(ValueError, match="its own name"):
+        run(dynamics=[lambda model: Twice(model), lambda model: fixed], p=0.3)
+
+
 def test_variables_that_only_some_points_have_are_kept():
     def job(key, q):
         return xr.Dataset({"counts": ("colour", np.arange(q))} if q > 1 else {})

@@ -14,14 +14,12 @@ import rcjax
 
 from . import couple, mean_field, sample, tree
 from .common import new_app
-from .grids import allow_grids
 
 app = new_app("The random-cluster and Potts models: coupling times, samples, trees and mean field.")
 app.add_typer(couple.app, name="couple")
 app.add_typer(sample.app, name="sample")
 app.command("tree")(tree.command)
 app.add_typer(mean_field.app, name="mean-field")
-allow_grids(app)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,20 +1,23 @@
 """`rcjax couple`: coupling times of Glauber dynamics."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 import rcjax as rc
 
 from . import common
-from .graphs import GraphSource, add_graph_commands
+from .graphs import GraphSource, on_each_graph
+from .grids import add_ensemble_commands
 
 app = common.new_app("Count the updates until the all-open and all-closed Glauber chains meet.")
 
 
 def couple(
     source: GraphSource,
-    p: common.P,
+    *,
+    p: common.OptionalP = None,
+    beta: common.Beta = None,
     q: common.Q,
     pairs: Annotated[int, typer.Option(help="Number of independent pairs of chains.")] = 1024,
     seed: common.Seed = 0,
@@ -29,26 +32,25 @@ def couple(
             "[default: 100 m (1 + log m) for m edges, at least 100,000]"
         ),
     ] = None,
-    scan: Annotated[str, typer.Option(help="random or systematic order of edges.")] = "random",
+    scan: Annotated[
+        Literal["random", "systematic"], typer.Option(help="Order of the edges.")
+    ] = "random",
     epsilon: Annotated[
         float, typer.Option(help="Distance from equilibrium in the bound on the mixing time.")
     ] = 0.25,
     confidence: Annotated[float, typer.Option(help="Level of intervals and of the bound.")] = 0.95,
     engine: common.Engine = "auto",
     progress: common.Progress = None,
-    as_json: common.Json = False,
     out: common.Out = None,
-    plot: common.Plot = None,
-) -> None:
-    """Run the pairs on one graph, and print their statistics."""
+) -> common.Report:
+    """Run the pairs on one graph, and report their statistics."""
     common.check_chances(epsilon=epsilon, confidence=confidence)
     if fresh_graph and not source.random:
         raise ValueError("--fresh-graph needs a random graph: regular, or a tree with --theta")
-    common.check_plot(plot, out, source.path)
-    graph = source.build(seed if graph_seed is None else graph_seed)
+    model = source.model(seed if graph_seed is None else graph_seed, p, beta, q)
     result = rc.coupling_times(
         seed,
-        rc.RandomCluster(graph, p, q),
+        model,
         pairs,
         max_steps,
         engine,
@@ -66,13 +68,17 @@ def couple(
     except ValueError as reason:
         mixing |= {"bound": None, "declined": str(reason)}
         verdict = f"There is {reason}."
-    size = f"{graph.num_edges:,} edges{', drawn for each pair' * fresh_graph}"
-    title = f"{source.description} ({size}), p = {p}, q = {q:g}"
+    size = f"{model.graph.num_edges:,} edges{', drawn for each pair' * fresh_graph}"
+    parameters = source.parameters(p, beta)
+    title = f"{source.description} ({size}), p = {parameters['p']}, q = {q:g}"
     title += ", systematic scan" * (scan == "systematic")
-    data = {"graph": source.description, **result.to_dict(confidence), "mixing_time": mixing}
-    common.show(f"{title}\n{result.summary(confidence)}\n{verdict}", data, as_json)
-    if plot is not None:
-        common.save_plot(result.plot(confidence, title=title), plot)
+    data = {"graph": source.description, **parameters, **result.to_dict(confidence)}
+    return common.Report(
+        f"{title}\n{result.summary(confidence)}\n{verdict}",
+        data | {"mixing_time": mixing},
+        lambda: result.plot(confidence, title=title),
+        result,
+    )
 
 
-add_graph_commands(app, couple)
+add_ensemble_commands(app, on_each_graph(couple))

@@ -3,20 +3,32 @@
 import dataclasses
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
 import rcjax as rc
 
-from .common import Degree, note
+from .common import Degree, note, with_options
+
+if TYPE_CHECKING:
+    from .._random import Key
+
+T = TypeVar("T")
 
 Vertices = Annotated[int, typer.Option("-n", help="Number of vertices.")]
 Side = Annotated[int | None, typer.Option(help="Vertices along each axis.")]
 Dim = Annotated[int | None, typer.Option(help="Number of axes, with --side.  [default: 2]")]
 Shape = Annotated[str | None, typer.Option(help="Unequal sides, such as 8,8,4.")]
+Cells = Annotated[int | None, typer.Option(help="Cells along each axis.")]
+TwoSides = Annotated[str | None, typer.Option(help="Unequal sides, such as 8,12.")]
+Format = Literal[
+    "edge-list", "matrix-market", "graphml", "gexf", "gml", "graph6", "pajek", "dimacs", "metis",
+    "adjacency-list", "neighbour-table", "adjacency-matrix",
+]  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,20 +39,45 @@ class GraphSource:
         build: takes a key or a seed and returns the graph.
         description: a few words for a title.
         random: whether the key matters.
-        path: the file that the graph is read from, if any.
+        weighted: whether the graph's weights multiply the coupling.
     """
 
-    build: Callable[[Any], "rc.Graph"]
+    build: Callable[["Key"], "rc.Graph"]
     description: str
     random: bool = False
-    path: Path | None = None
+    weighted: bool = False
+
+    def model(self, seed: int, p: float | None, beta: float | None, q: float) -> "rc.RandomCluster":
+        """Return the model on the graph of this seed, from whichever of p and β is given."""
+        if (p is None) == (beta is None):
+            raise ValueError("Missing option, or one too many: give either -p or --beta")
+        graph = self.build(seed)
+        weights = graph.weights if self.weighted else 1.0
+        if weights is None:
+            raise ValueError(f"--weighted needs weights, and none were kept of {self.description}")
+        if graph.weights is not None and not self.weighted:
+            note("The weights are not used: --weighted multiplies each edge's coupling by its own.")
+        if beta is not None:
+            return rc.RandomCluster(graph, rc.Potts(graph, beta * weights, 1).p, q)
+        assert p is not None
+        uniform = rc.RandomCluster(graph, p, q)
+        return rc.RandomCluster(graph, 1 - (1 - p) ** weights, q) if self.weighted else uniform
+
+    def parameters(self, p: float | None, beta: float | None) -> dict[str, float]:
+        """Return the p of an edge of weight 1, with β if that was given."""
+        if p is None:
+            assert beta is not None
+            return {"p": -math.expm1(-beta), "beta": beta}
+        return {"p": p}
 
 
 def tree(
     degree: Degree,
     height: Annotated[int, typer.Option(help="Edges from the root to a leaf.")],
     regular: Annotated[bool, typer.Option("--regular", help="Give the root Δ children.")] = False,
-    boundary: Annotated[str, typer.Option(help="wired, free or root-wired.")] = "wired",
+    boundary: Annotated[
+        Literal["wired", "free", "root-wired"], typer.Option(help="Of the leaves.")
+    ] = "wired",
     theta: Annotated[float | None, typer.Option(help="Wire each leaf with this chance.")] = None,
     extra: Annotated[
         int, typer.Option(help="Q: this many random leaves follow --partition instead.")
@@ -60,18 +97,26 @@ def tree(
     if extra and extra_leaves:
         raise ValueError("give either --extra or --extra-leaves, not both")
     given = _numbers("--extra-leaves", extra_leaves)
-    options = {"regular": regular, "boundary": boundary, "theta": theta, "extra": given or extra}
     classes = _numbers("--partition", partition)
     description = f"{boundary} {'regular ' * regular}tree of degree {degree} and height {height}"
     if theta is not None:
         description += f", θ = {theta:g}"
     if given or extra:
         description += f", Q = {len(given) if given else extra}"
-    return GraphSource(
-        lambda key: rc.graphs.tree(degree, height, partition=classes, key=key, **options),  # type: ignore[arg-type]
-        description,
-        random=theta is not None or extra > 0,
-    )
+
+    def build(key: "Key") -> "rc.Graph":
+        return rc.graphs.tree(
+            degree,
+            height,
+            regular=regular,
+            boundary=boundary,
+            theta=theta,
+            extra=given or extra,
+            partition=classes,
+            key=key,
+        )
+
+    return GraphSource(build, description, random=theta is not None or extra > 0)
 
 
 def regular(degree: Degree, n: Vertices) -> GraphSource:
@@ -89,9 +134,21 @@ def complete(n: Vertices) -> GraphSource:
 
 
 def torus(side: Side = None, dim: Dim = None, shape: Shape = None) -> GraphSource:
-    """On a periodic lattice."""
+    """On a periodic square or cubic lattice."""
     sides = _sides(side, dim, shape)
-    return GraphSource(lambda _: rc.graphs.torus(sides), f"torus {' × '.join(map(str, sides))}")
+    return GraphSource(lambda _: rc.graphs.torus(sides), f"torus {_spelt(sides)}")
+
+
+def triangular(side: Cells = None, shape: TwoSides = None) -> GraphSource:
+    """On the periodic triangular lattice."""
+    sides = _sides(side, None, shape)
+    return GraphSource(lambda _: rc.graphs.triangular(sides), f"triangular lattice {_spelt(sides)}")
+
+
+def honeycomb(side: Cells = None, shape: TwoSides = None) -> GraphSource:
+    """On the periodic honeycomb lattice, with two vertices a cell."""
+    sides = _sides(side, None, shape)
+    return GraphSource(lambda _: rc.graphs.honeycomb(sides), f"honeycomb lattice {_spelt(sides)}")
 
 
 def box(
@@ -104,13 +161,20 @@ def box(
 ) -> GraphSource:
     """On a lattice with a free or wired boundary."""
     sides = _sides(side, dim, shape)
-    return GraphSource(
-        lambda _: rc.graphs.box(sides, boundary), f"{boundary} box {' × '.join(map(str, sides))}"
-    )
+    return GraphSource(lambda _: rc.graphs.box(sides, boundary), f"{boundary} box {_spelt(sides)}")
 
 
 def file(
     path: Annotated[Path, typer.Argument(help="The graph file. It may be gzipped.")],
+    format: Annotated[
+        Format | None, typer.Option(help="[default: by the file's first lines or its extension]")
+    ] = None,
+    weighted: Annotated[
+        bool, typer.Option("--weighted", help="Multiply each edge's coupling β by its weight.")
+    ] = False,
+    weights: Annotated[
+        str, typer.Option(help="ignore, or the heading, column number or attribute of the weights.")
+    ] = "auto",
     repeats: Annotated[
         Literal["auto", "merge", "keep"],
         typer.Option(
@@ -137,13 +201,15 @@ def file(
         typer.Option(help="text keeps 1, 01 and 1.0 apart; numbers makes them one vertex."),
     ] = "auto",
 ) -> GraphSource:
-    """On a graph from an edge list, Matrix Market, GraphML or GML file."""
+    """On a graph from a file: an edge list, METIS, DIMACS, Pajek, GraphML and others."""
     chosen = _numbers("--columns", columns)
 
     @functools.cache
     def read() -> "rc.Graph":
         return rc.graphs.read(
             path,
+            format,
+            weights=int(weights) if weights.isdecimal() else weights,
             repeats=repeats,
             header=header,
             columns=chosen,
@@ -152,27 +218,33 @@ def file(
             report=note,
         )
 
-    return GraphSource(lambda _: read(), path.name, path=path)
+    return GraphSource(lambda _: read(), f"{path.name}{', weighted' * weighted}", weighted=weighted)
 
 
-def add_graph_commands(app: typer.Typer, command: Callable[..., Any]) -> None:
-    """Register `command(source, ...)` once per kind of graph, with that graph's options added."""
-    for describe in tree, regular, complete, torus, box, file:
-        app.command(describe.__name__, help=describe.__doc__)(_joined(describe, command))
+KINDS: list[Callable[..., GraphSource]] = [
+    tree, regular, complete, torus, triangular, honeycomb, box, file,
+]  # fmt: skip
 
 
-def _joined(describe: Callable[..., GraphSource], command: Callable[..., Any]) -> Any:
+def on_each_graph(command: Callable[..., T]) -> list[Callable[..., T]]:
+    """Return `command(source, ...)` for each kind of graph, with that graph's name and options."""
+    return [_joined(describe, command) for describe in KINDS]
+
+
+def _joined(describe: Callable[..., GraphSource], command: Callable[..., T]) -> Callable[..., T]:
     of_graph = inspect.signature(describe).parameters
     _, *of_command = inspect.signature(command).parameters.values()
 
-    def joined(**options: Any) -> Any:
+    def joined(**options: object) -> T:
         source = describe(**{name: options.pop(name) for name in of_graph})
         return command(source, **options)
 
-    parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*of_graph.values(), *of_command)]
-    joined.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    joined.__annotations__ = {one.name: one.annotation for one in parameters}
-    return joined
+    joined.__name__, joined.__doc__ = describe.__name__, describe.__doc__
+    return with_options(joined, [*of_graph.values(), *of_command])
+
+
+def _spelt(sides: list[int]) -> str:
+    return " × ".join(map(str, sides))
 
 
 def _numbers(flag: str, text: str | None) -> list[int] | None:
@@ -187,7 +259,7 @@ def _sides(side: int | None, dim: int | None, shape: str | None) -> list[int]:
     if sides and side is None and dim is None:
         return sides
     if sides or side is None:
-        raise ValueError("give either --side, with --dim if it is not 2, or --shape")
+        raise ValueError("give either --side or --shape; --dim goes with --side")
     if dim is not None and not 1 <= dim <= 30:
         raise ValueError(f"--dim must be from 1 to 30, got {dim}")
     return [side] * (dim or 2)

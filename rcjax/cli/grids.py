@@ -1,169 +1,178 @@
-"""Grids for every ensemble command: `-p 0.8,0.85 --height 6,8` runs each combination.
+"""What every ensemble command gains: its output, and grids such as `-p 0.8,0.85 --height 6:10:2`.
 
-A command needs no code for this. Any that has `seed` and `out` is run once per point by `rc.scan`,
-and its results are read back from the files that it writes.
+A command only returns a `Report`. For a grid, `rc.scan` calls it once for each point.
 """
 
-import contextlib
 import copy
 import inspect
-import io
-import json
+import itertools
 import math
-import re
-import tempfile
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import rcjax as rc
 
+from .. import _formats
 from . import common
+from .common import Report
+from .values import Value, parse_values
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from ..scans import Outcome
+
+Command = Callable[..., Report]
+Csv = Annotated[Path | None, typer.Option(help="CSV file for a grid's table of estimates.")]
 
 _AXES = ("p", "beta", "q", "lam", "n", "degree", "height", "side", "theta", "dynamics")
 _TABULATED = ("mean_time", "mean_open_edges", "mean_clusters", "mean_largest_cluster")
-# Commas that are more likely to be decimal or thousands marks than to separate a grid's values.
-_ONE_NUMBER = r"(.*,)?\d+,0\d.*|0,\d+"
-_ONE_NUMBER_FOR = {"n": r"\d,\d{3}|\d\d,[2-9]\d0", "lam": r"\d,\d\d+", "beta": r"\d,\d\d+"}
 
 
-def allow_grids(app: typer.Typer) -> None:
-    """Let every ensemble command below this one take comma-separated values."""
-    for group in app.registered_groups:
-        assert group.typer_instance is not None
-        allow_grids(group.typer_instance)
-    for entry in app.registered_commands:
-        assert entry.callback is not None
-        if {"seed", "out"} <= set(inspect.signature(entry.callback).parameters):
-            entry.callback = _with_grids(entry.callback)
+def add_ensemble_commands(app: typer.Typer, commands: Iterable[Command]) -> None:
+    """Register commands that take `seed`, `progress` and `out`."""
+    for command in commands:
+        app.command(command.__name__, help=command.__doc__)(_with_output_and_grids(command))
 
 
-def _with_grids(command: Callable[..., Any]) -> Callable[..., None]:
-    parameters = dict(inspect.signature(command, eval_str=True).parameters)
-    listed = [name for name in parameters if name in _AXES]
-    for name in listed:
-        parameters[name] = parameters[name].replace(annotation=_as_list(parameters[name]))
-
-    def gridded(**options: Any) -> None:
-        for name in listed:
-            if options[name] is not None and len(options[name]) == 1:
-                options[name] = options[name][0]
-        axes = {name: options[name] for name in listed if isinstance(options[name], list)}
+def _with_output_and_grids(command: Command) -> Callable[..., None]:
+    def run(
+        *,
+        seed: int,
+        out: Path | None,
+        progress: bool | None,
+        as_json: common.Json = False,
+        plot: common.Plot = None,
+        csv: Csv = None,
+        **options: object,
+    ) -> None:
+        lists = {name: values for name, values in options.items() if isinstance(values, list)}
+        axes = {name: lists[name] for name in own if len(lists.get(name, ())) > 1}
+        options |= {name: values[0] for name, values in lists.items() if name not in axes}
+        graph_file = options.get("path")
+        _check_files(Path(str(graph_file)) if graph_file else None, out, plot, csv, bool(axes))
         try:
-            _scan(command, axes, options) if axes else command(**options)
+            if axes:
+                shown = common.wants_progress(progress)
+                report = _scan(command, seed, axes, options, out, shown, as_json, csv)
+            else:
+                report = command(seed=seed, out=out, progress=progress, **options)
         except KeyboardInterrupt as stopped:
-            _report_interrupt(stopped, options["out"])
+            _report_interrupt(stopped, out)
             raise typer.Exit(130) from None
+        common.show(report, as_json, plot)
 
-    gridded.__name__, gridded.__doc__ = command.__name__, command.__doc__
-    gridded.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
-    gridded.__annotations__ = {name: one.annotation for name, one in parameters.items()}
-    return gridded
+    own = inspect.signature(command).parameters
+    listed = [_taking_lists(option) if option.name in _AXES else option for option in own.values()]
+    of_output = [inspect.signature(run).parameters[name] for name in ("as_json", "plot", "csv")]
+    return common.with_options(run, [*listed, *of_output])
 
 
-def _as_list(parameter: inspect.Parameter) -> Any:
-    """Return the annotation of an option that takes a list of what this one takes."""
+def _taking_lists(parameter: inspect.Parameter) -> inspect.Parameter:
+    """Return an option that takes a list of what this one takes."""
     annotation, option = typing.get_args(parameter.annotation)
-    kind = (typing.get_args(annotation) or (annotation,))[0]
-
-    def parse(text: Any) -> list[Any]:
-        text = str(text)
-        patterns = _ONE_NUMBER, _ONE_NUMBER_FOR.get(parameter.name, _ONE_NUMBER)
-        if not text.endswith(",") and any(re.fullmatch(pattern, text) for pattern in patterns):
-            raise typer.BadParameter(
-                f"{text!r} is ambiguous: write one number without commas, as in 0.85 or 1000, or "
-                "end a grid with a comma"
-            )
-        try:
-            return [kind(part.strip()) for part in text.removesuffix(",").split(",")]
-        except ValueError:
-            wanted = "a whole number" if kind is int else "a number"
-            raise typer.BadParameter(f"{text!r} is not {wanted}, or several with commas") from None
-
+    kind, *_ = typing.get_args(annotation) or (annotation,)  # the int of int | None
     option = copy.copy(option)
-    option.parser, option.metavar = parse, f"<{kind.__name__},...>"
-    return Annotated[Any, option]
+    option.parser = lambda text: parse_values(str(text), parameter.name, kind)
+    option.metavar = f"<{kind.__name__},...>"
+    return parameter.replace(annotation=Annotated[object, option])
+
+
+def _check_files(
+    graph_file: Path | None, out: Path | None, plot: Path | None, csv: Path | None, is_grid: bool
+) -> None:
+    common.check_plot(plot, out, graph_file)
+    if out is not None and out.suffix.lower() == ".csv" and not out.exists():
+        raise ValueError(
+            f"--out saves a run as netCDF, so name it {out.stem}.nc; --csv writes a grid's table"
+        )
+    if csv is not None:
+        if not is_grid:
+            raise ValueError("--csv needs a grid, such as -p 0.5,0.6: for one point use --json")
+        common.check_writable("--csv", csv, out, plot, graph_file)
+        if csv.suffix.lower() == ".nc":
+            raise ValueError(f"--csv would write text to {csv}: use --out for netCDF")
 
 
 def _report_interrupt(stopped: KeyboardInterrupt, out: Path | None) -> None:
-    partial = getattr(stopped, "partial", None)
-    if hasattr(partial, "summary"):
-        common.note(partial.summary())  # type: ignore[union-attr]
+    if summary := getattr(getattr(stopped, "partial", None), "summary", None):
+        common.note(summary())
     advice = f"the same command resumes from {out}" if out else "with --out a run can be resumed"
     common.note(f"rcjax: interrupted; {advice}")
 
 
-def _scan(command: Callable[..., Any], axes: dict[str, list[Any]], options: dict[str, Any]) -> None:
-    import xarray as xr
-
+def _scan(
+    command: Command,
+    seed: int,
+    axes: Mapping[str, list[Value]],
+    options: dict[str, object],
+    out: Path | None,
+    progress: bool,
+    as_json: bool,
+    csv: Path | None,
+) -> Report:
+    """Run the command at each point, print the points as they finish, and report the grid."""
     from .. import _checks
-    from ..ensemble import hosts
 
     for name in "p", "theta":
         _checks.real(name, axes.get(name, 0), 0, 1)
-    if options.get("configurations") and options["out"] is None:
-        raise ValueError("--configurations needs --out, the file to save them in")
-    as_json, plot = options.get("as_json", False), options.get("plot")
-    common.check_plot(plot, options["out"], options.get("path"))
-    if options.get("graph_seed", 0) is None:  # points of one size share their random graph
-        options["graph_seed"] = options["seed"]
-    in_files = not options.get("rare")  # the rare-event estimator only prints
-    if plot is not None and not in_files:
-        raise ValueError("--plot does not apply to a grid of --rare estimates: use --json")
-    reports: list[dict[str, Any]] = []
+    if "graph_seed" in options and options["graph_seed"] is None:
+        options = options | {"graph_seed": seed}  # points of one size share their random graph
+    points: dict[tuple[object, ...], dict[str, object]] = {}
 
-    def job(seed: int, out: Path | None = None, progress: bool = False, **point: Any) -> Any:
+    def job(
+        seed: int, out: Path | None = None, progress: bool = False, **point: object
+    ) -> "Outcome":
+        report = command(seed=seed, out=out, progress=progress, **options | point)
         place = {name: point[name] for name in axes}
-        saved = out or (Path(scratch, f"{seed}.nc") if in_files else None)
-        changes = {"seed": seed, "out": saved, "plot": None, "progress": progress and bool(out)}
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            command(**options | place | {k: v for k, v in changes.items() if k in options})
-        if as_json:
-            reports.append({**place, "seed": seed, "result": json.loads(printed.getvalue() or "0")})
-        else:
-            heading = ", ".join(f"{name} = {value}" for name, value in place.items())
-            common.show(f"[{heading}, seed = {seed}]\n{printed.getvalue()}", {}, False)
-        return xr.Dataset() if saved is None else hosts.on_first(lambda: rc.load(saved))
+        points[tuple(place.values())] = {**place, "seed": seed, "result": report.data}
+        if common.speaks() and not as_json:
+            typer.echo(f"[{_spelt(place)}, seed = {seed}]\n{report.text}\n")
+        assert report.outcome is not None
+        return report.outcome
 
-    with tempfile.TemporaryDirectory() as scratch:
-        data = rc.scan(
-            options["seed"],
-            job,
-            out=options["out"],
-            progress=common.wants_progress(options.get("progress")),
-            **{name: value for name, value in options.items() if name in _AXES},
-        )
-    reports.sort(key=lambda report: [axes[name].index(report[name]) for name in axes])
+    # The fixed values go to the scan too, since they enter the seeds.
+    fixed = {name: options[name] for name in _AXES if name in options and name not in axes}
+    data = rc.scan(seed, job, out=out, progress=progress, **fixed, **axes)  # type: ignore[arg-type]
+    if csv is not None and common.speaks():
+        _write_csv(data, csv)
     names = [name for name in _TABULATED if name in data]
-    common.show(_table(data, names) if names else "", {"axes": axes, "points": reports}, as_json)
-    if plot is not None:
-        common.save_plot(rc.plot.scan(data, names, _title(data, options)), plot)
+    return Report(
+        _table(data, names),
+        {"axes": axes, "points": [points[place] for place in itertools.product(*axes.values())]},
+        lambda: rc.plot.scan(data, names, _spelt(common.given(**fixed))),
+    )
 
 
-def _title(data: Any, options: dict[str, Any]) -> str:
-    fixed = [name for name in _AXES if name not in data.dims and options.get(name) is not None]
-    return ", ".join(f"{name} = {options[name]}" for name in fixed)
+def _spelt(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
-def _table(data: Any, names: list[str]) -> str:
-    """Return a line for each point, with its estimates."""
-    import numpy as np
-
-    from ..results.survival import Estimate
-
+def _write_csv(data: "xr.Dataset", path: Path) -> None:
+    """Write a row for each point, with whatever has one value there."""
     axes = data["done"].dims
+    scalars = data.drop_dims([dim for dim in data.dims if dim not in axes]).drop_vars("done")
+    scalars.to_dataframe(dim_order=axes).to_csv(path)
+
+
+def _table(data: "xr.Dataset", names: list[str]) -> str:
+    """Return a line for each point, with its estimates."""
+    axes = list(map(str, data["done"].dims))
     rows = [[*axes, *(name.replace("_", " ") for name in names)]]
-    for position in np.ndindex(data["done"].shape):
-        point = data.isel(dict(zip(axes, position, strict=True)))
-        rows.append([str(point[axis].item()) for axis in axes])
-        for name in names:
-            parts = [point[name + part].item() for part in ("", "_low", "_high", "_error")]
-            censored = point["censored"].item() if "censored" in point else 0
-            bound = f"≥ {math.floor(parts[1]):,} ({censored:,} censored)" if censored else ""
-            rows[-1].append(bound or str(Estimate(*parts)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([*lines, "Brackets and bounds are at 95% confidence."])
+    for values in itertools.product(*(data[axis].values.tolist() for axis in axes)):
+        point = data.sel(dict(zip(axes, values, strict=True)))
+        rows.append([*map(str, values), *(_estimate(point, name) for name in names)])
+    return f"{_formats.table(rows, '<')}\nBrackets and bounds are at 95% confidence."
+
+
+def _estimate(point: "xr.Dataset", name: str) -> str:
+    value, low, high, error = (
+        point[name + part].item() for part in ("", "_low", "_high", "_error")
+    )
+    if "censored" in point and (censored := point["censored"].item()):
+        return f"≥ {math.floor(low):,} ({censored:,} censored)"
+    return str(rc.Estimate(value, low, high, error))

@@ -1,21 +1,23 @@
 """`rcjax mean-field`: theory, samples and escape times on the complete graph."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Literal, cast
 
 import typer
 
 import rcjax as rc
 
+from .. import _formats
+from ..dynamics.registry import ON_COMPLETE_GRAPH
 from . import common
+from .grids import add_ensemble_commands
 
 app = common.new_app("The complete graph with p = lam / n: theory, samples and escape times.")
 
 N = Annotated[int, typer.Option("-n", "--n", help="Number of vertices.")]
 Lam = Annotated[float, typer.Option(help="λ = n p.")]
-Dynamics = Annotated[
-    str, typer.Option(help="swendsen-wang, chayes-machta, potts-glauber or glauber.")
-]
+Dynamics = Annotated[str, typer.Option(help=f"One of {', '.join(ON_COMPLETE_GRAPH)}.")]
+Phase = Literal["disordered", "ordered"]
 Active = Annotated[int, typer.Option(help="Active colours of chayes-machta.")]
 
 _LABELS = {
@@ -55,16 +57,20 @@ def theory(
     phases = {"disordered": lam < q or not values["giant_fraction"]}
     phases["ordered"] = values["giant_fraction"] > 0
     present = [phase for phase, exists in phases.items() if exists]
-    lines = [f"lam = {lam:.12g}, q = {q:.12g}: {' and '.join(present)}"]
-    for name, value in values.items():
-        lines.append(f"  {_LABELS[name]:32}{'none' if math.isnan(value) else f'{value:.12g}'}")
-    figure = None if plot is None else mean_field.plot_landscape(lam, q)
-    common.show("\n".join(lines), {"lam": lam, "q": q, "phases": present} | values, as_json)
-    if plot is not None:
-        common.save_plot(figure, plot)
+    rows = [
+        (_LABELS[name], "none" if math.isnan(value) else f"{value:.12g}")
+        for name, value in values.items()
+    ]
+    device = common.default_device()
+    title = f"lam = {lam:.12g}, q = {q:.12g}: {' and '.join(present)}"
+    report = common.Report(
+        f"{title}\n{_formats.table(rows, '<', indent=2)}\nComputed on {device}.",
+        {"lam": lam, "q": q, "phases": present, **values, "device": device},
+        lambda: rc.plot.mean_field_landscape(lam, q),
+    )
+    common.show(report, as_json, plot)
 
 
-@app.command()
 def sample(
     n: N,
     lam: Lam,
@@ -76,19 +82,25 @@ def sample(
         int | None,
         typer.Option(help="Sweeps to discard.  [default: 200, more for chayes-machta]"),
     ] = None,
-    start: Annotated[str, typer.Option(help="disordered, ordered, or both in turn.")] = "both",
+    start: Annotated[
+        Literal["disordered", "ordered", "both"], typer.Option(help="both takes them in turn.")
+    ] = "both",
     cutoff: Annotated[int, typer.Option(help="M: large_vertices counts clusters above it.")] = 10,
     active: Active = 1,
     seed: common.Seed = 0,
     progress: common.Progress = None,
-    as_json: common.Json = False,
     out: common.Out = None,
-    plot: common.Plot = None,
-) -> None:
+) -> common.Report:
     """Run chains, and estimate the means of their observables."""
-    common.check_plot(plot, out)
     dataset = rc.mean_field.sample(
-        *(seed, n, lam, q, dynamics, chains, draws, burn_in),
+        seed,
+        n,
+        lam,
+        q,
+        dynamics,
+        chains,
+        draws,
+        burn_in,
         start=start,
         cutoff=cutoff,
         active=active,
@@ -99,21 +111,21 @@ def sample(
     data = {name: dataset.attrs[name] for name in names} | {"chains": chains, "draws": draws}
     title = "{dynamics} at n = {n:,}, lam = {lam:.8g}, q = {q:g}\n".format_map(data)
     title += "{chains:,} × {draws:,} draws after {burn_in:,} sweeps".format_map(data)
-    estimates = rc.summarize(dataset)
-    common.show(f"{title}\n\n{estimates}", data | {"estimates": estimates.to_dict()}, as_json)
-    if plot is not None:
-        common.save_plot(rc.plot.traces(dataset, title=title), plot)
+    estimates, machine = rc.summarize(dataset), common.machine(dataset.attrs)
+    return common.Report(
+        f"{title}, {machine['engine']} engine\n\n{estimates}",
+        data | machine | {"estimates": estimates.to_dict()},
+        lambda: rc.plot.traces(dataset, title=title),
+        dataset,
+    )
 
 
-@app.command()
 def escape(
     n: N,
     lam: Lam,
     q: common.Q,
     dynamics: Dynamics = "swendsen-wang",
-    start: Annotated[str, typer.Option(help="Phase to leave: disordered or ordered.")] = (
-        "disordered"
-    ),
+    start: Annotated[Phase, typer.Option(help="Phase to leave.")] = "disordered",
     chains: Annotated[int | None, typer.Option(help="Independent chains.  [default: 100]")] = None,
     max_steps: Annotated[
         int | None,
@@ -135,36 +147,52 @@ def escape(
     confidence: Annotated[float, typer.Option(help="Level of the intervals.")] = 0.95,
     seed: common.Seed = 0,
     progress: common.Progress = None,
-    as_json: common.Json = False,
     out: common.Out = None,
-    plot: common.Plot = None,
-) -> None:
+) -> common.Report:
     """Measure the time from one metastable phase to the other."""
     common.check_chances(confidence=confidence)
-    common.check_plot(plot, out)
-    direct = common.given(chains=chains, max_steps=max_steps, target=target, active=active, out=out)
     shown = common.wants_progress(progress)
-    result: Any
+    title = f"Escape from the {start} phase: {dynamics}, n = {n:,}, λ = {lam:.8g}, q = {q:g}"
     if rare:
         if dynamics != "swendsen-wang":
             raise ValueError(f"--rare needs --dynamics swendsen-wang, got {dynamics!r}")
-        for name in direct:
-            raise ValueError(f"--{name.replace('_', '-')} does not apply to --rare: leave it out")
-        whole: Any = q  # the estimator refuses a q that is not whole
-        result = rc.mean_field.rare_escape_time(
-            seed, n, lam, whole, start, progress=shown, **common.given(samples=samples)
+        common.refuse_given(
+            "--rare", chains=chains, max_steps=max_steps, target=target, active=active, out=out
         )
-    elif samples is not None:
+        colours = cast(int, q)  # the estimator refuses a q that is not whole
+        estimate = rc.mean_field.rare_escape_time(
+            seed, n, lam, colours, start, progress=shown, **common.given(samples=samples)
+        )
+        return _rare_report(estimate, title, confidence)
+    if samples is not None:
         raise ValueError("--samples applies only to --rare: use --chains")
-    else:
-        result = rc.mean_field.escape_times(
-            seed, n, lam, q, dynamics, start=start, progress=shown, **direct
-        )
-    common.show(result.summary(confidence), result.to_dict(confidence), as_json)
-    title = f"Escape from the {start} phase: {dynamics}, n = {n:,}, λ = {lam:.8g}, q = {q:g}"
-    if plot is not None and rare:
-        value, low, high = result.mean(confidence)[:3]
-        title += f"\nmean {value:.3g} steps, {100 * confidence:g}% interval [{low:.3g}, {high:.3g}]"
-        common.save_plot(rc.mean_field.plot_landscape(lam, q, title=title), plot)
-    elif plot is not None:
-        common.save_plot(result.plot(confidence, title=title), plot)
+    counts = common.given(chains=chains, max_steps=max_steps, target=target, active=active)
+    times = rc.mean_field.escape_times(
+        seed, n, lam, q, dynamics, start=start, engine="auto", out=out, progress=shown, **counts
+    )
+    return common.Report(
+        times.summary(confidence),
+        times.to_dict(confidence) | common.machine(times.dataset.attrs),
+        lambda: times.plot(confidence, title=title),
+        times,
+    )
+
+
+def _rare_report(
+    estimate: "rc.mean_field.RareEscape", title: str, confidence: float
+) -> common.Report:
+    import xarray as xr
+
+    value, low, high = estimate.mean(confidence)[:3]
+    title += f"\nmean {value:.3g} steps, {100 * confidence:g}% interval [{low:.3g}, {high:.3g}]"
+    machine = common.machine({})
+    columns = ("mean_time", "mean_time_low", "mean_time_high", "mean_time_error")
+    return common.Report(
+        f"{estimate.summary(confidence)}\nRun on {machine['device']}, {machine['engine']} engine.",
+        estimate.to_dict(confidence) | machine,
+        lambda: rc.plot.mean_field_landscape(estimate.lam, estimate.q, title=title),
+        xr.Dataset(dict(zip(columns, estimate.mean(), strict=False))),
+    )
+
+
+add_ensemble_commands(app, [sample, escape])

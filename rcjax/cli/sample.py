@@ -1,42 +1,53 @@
 """`rcjax sample`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import rcjax as rc
 
+from ..dynamics.registry import ON_GRAPH
 from . import common
-from .graphs import GraphSource, add_graph_commands
+from .graphs import GraphSource, on_each_graph
+from .grids import add_ensemble_commands
+
+if TYPE_CHECKING:
+    import numpy as np
+    import xarray as xr
+    from matplotlib.figure import Figure
 
 app = common.new_app("Sample a model, and estimate the means of its observables.")
 
-_DYNAMICS = ("auto", "glauber", "swendsen-wang", "chayes-machta", "potts-glauber", "perfect")
+_DYNAMICS = ("auto", *ON_GRAPH, "perfect")
+_CHAINS, _DRAWS, _SAMPLES = 8, 1000, 1000
 
 
-def _count(text: str, default: Any) -> Any:
+def _option(text: str, default: int | str) -> typer.models.OptionInfo:
+    """Return an option that is None unless typed, so that one which does not apply is noticed."""
     return typer.Option(help=f"{text}  [default: {default}]")
 
 
 def command(
     source: GraphSource,
     q: common.Q,
-    p: Annotated[float | None, typer.Option("-p", help="Edge parameter, in [0, 1].")] = None,
-    beta: Annotated[float | None, typer.Option(help="Instead of -p: p = 1 − exp(−β).")] = None,
+    p: common.OptionalP = None,
+    beta: common.Beta = None,
     dynamics: Annotated[str, typer.Option(help=f"One of {', '.join(_DYNAMICS)}.")] = "auto",
-    chains: Annotated[int | None, _count("Independent chains.", 8)] = None,
-    draws: Annotated[int | None, _count("Sweeps to record in each chain.", 1000)] = None,
+    chains: Annotated[int | None, _option("Independent chains.", _CHAINS)] = None,
+    draws: Annotated[int | None, _option("Sweeps to record in each chain.", _DRAWS)] = None,
     burn_in: Annotated[
-        int | None, _count("Sweeps to discard before them.", "200, more for chayes-machta")
+        int | None, _option("Sweeps to discard before them.", "200, more for chayes-machta")
     ] = None,
-    start: Annotated[str | None, _count("open, closed, or both in turn.", "both")] = None,
+    start: Annotated[
+        Literal["open", "closed", "both"] | None, _option("both takes them in turn.", "both")
+    ] = None,
     active: Annotated[
-        int | None, _count("Active colours of chayes-machta.", "1, or ⌊q⌋ under auto")
+        int | None, _option("Active colours of chayes-machta.", "1, or ⌊q⌋ under auto")
     ] = None,
     configurations: Annotated[
         bool, typer.Option("--configurations", help="Save every configuration in --out.")
     ] = False,
-    samples: Annotated[int | None, _count("Perfect samples to make.", 1000)] = None,
+    samples: Annotated[int | None, _option("Perfect samples to make.", _SAMPLES)] = None,
     max_steps: Annotated[int | None, typer.Option(help="Updates for one perfect sample.")] = None,
     derivatives: Annotated[
         bool, typer.Option("--derivatives", help="Also give the means' derivatives in p and q.")
@@ -46,75 +57,101 @@ def command(
     engine: common.Engine = "auto",
     progress: common.Progress = None,
     out: common.Out = None,
-    plot: common.Plot = None,
-    as_json: common.Json = False,
-) -> None:
-    """Sample the model on this graph, and print the estimates."""
-    if (p is None) == (beta is None):
-        raise ValueError("give either -p or --beta")
+) -> common.Report:
+    """Sample the model on this graph, and report the estimates."""
     if dynamics not in _DYNAMICS:
         raise ValueError(f"--dynamics must be one of {', '.join(_DYNAMICS)}, got {dynamics!r}")
-    of_chains = common.given(
-        chains=chains, draws=draws, burn_in=burn_in, start=start, active=active
-    )
-    of_perfect = common.given(samples=samples, max_steps=max_steps)
-    for name in of_chains if dynamics == "perfect" else of_perfect:
-        raise ValueError(f"--{name.replace('_', '-')} does not apply to --dynamics {dynamics}")
+    context = f"--dynamics {dynamics}"
+    if dynamics == "perfect":
+        common.refuse_given(
+            context, chains=chains, draws=draws, burn_in=burn_in, start=start, active=active
+        )
+    else:
+        common.refuse_given(context, samples=samples, max_steps=max_steps)
     if configurations and out is None:
         raise ValueError("--configurations needs --out, the file to save them in")
-    common.check_plot(plot, out, source.path)
 
-    graph = source.build(seed if graph_seed is None else graph_seed)
-    if beta is not None:
-        p = float(rc.Potts(graph, beta, 1).p)
-    model = rc.RandomCluster(graph, p, q)
-    running: dict[str, Any] = {"engine": engine, "out": out}
-    running["progress"] = common.wants_progress(progress)
+    model = source.model(seed if graph_seed is None else graph_seed, p, beta, q)
+    shown = common.wants_progress(progress)
+    outcome: np.ndarray | xr.Dataset
     if dynamics == "perfect":
-        dataset = _perfect(seed, model, **of_perfect, **running)
-        counts = {"samples": dataset.sizes["draw"]}
-        effort = "{samples:,} perfect samples".format_map(counts)
+        counts = {"samples": _SAMPLES if samples is None else samples}
+        outcome, dataset = _perfect(seed, model, counts["samples"], max_steps, engine, out, shown)
+        effort = f"{counts['samples']:,} perfect samples"
     else:
-        dataset = rc.sample(
-            seed, model, dynamics, configurations=configurations, **of_chains, **running
+        outcome = dataset = rc.sample(
+            seed,
+            model,
+            dynamics,
+            _CHAINS if chains is None else chains,
+            _DRAWS if draws is None else draws,
+            burn_in,
+            start=start or "both",
+            configurations=configurations,
+            active=active,
+            engine=engine,
+            out=out,
+            progress=shown,
         )
-        dynamics = dataset.attrs["dynamics"]
-        counts = {"chains": dataset.sizes["chain"], "draws": dataset.sizes["draw"]}
-        counts["burn_in"] = dataset.attrs["burn_in"]
-        effort = "{}, {chains:,} × {draws:,} draws after {burn_in:,} sweeps".format(
-            dynamics, **counts
-        )
+        dynamics, burn_in = dataset.attrs["dynamics"], int(dataset.attrs["burn_in"])
+        chains, draws = dataset.sizes["chain"], dataset.sizes["draw"]
+        counts = {"chains": chains, "draws": draws, "burn_in": burn_in}
+        effort = f"{dynamics}, {chains:,} × {draws:,} draws after {burn_in:,} sweeps"
 
-    title = f"{source.description}, p = {p:.8g}, q = {q:g}\n{effort}"
-    results: dict[str, Any] = {"estimates": rc.summarize(dataset)}
-    if derivatives:
-        results["derivatives"] = rc.derivatives(dataset)
+    parameters = source.parameters(p, beta)
+    title = f"{source.description}, p = {parameters['p']:.8g}, q = {q:g}\n{effort}"
+    estimates = rc.summarize(dataset)
+    machine = common.machine(dataset.attrs)
     data = {
         "graph": source.description,
-        "num_vertices": graph.num_vertices,
-        "num_edges": graph.num_edges,
-        **{"p": p, "q": q, "dynamics": dynamics, **counts, "seed": seed},
-        **{name: result.to_dict() for name, result in results.items()},
+        "num_vertices": model.graph.num_vertices,
+        "num_edges": model.graph.num_edges,
+        **parameters,
+        "q": q,
+        "dynamics": dynamics,
+        **counts,
+        "seed": seed,
+        **machine,
+        "estimates": estimates.to_dict(),
     }
-    common.show("\n\n".join([title, *map(str, results.values())]), data, as_json)
-    if plot is not None:
-        draw = rc.plot.histograms if dynamics == "perfect" else rc.plot.traces
-        common.save_plot(draw(dataset, title=title), plot)
+    text = f"{title}, {machine['engine']} engine\n\n{estimates}"
+    if derivatives:
+        slopes = rc.derivatives(dataset)
+        data["derivatives"] = slopes.to_dict()
+        text += f"\n\n{slopes}"
+
+    def draw() -> "Figure":
+        return (rc.plot.histograms if dynamics == "perfect" else rc.plot.traces)(
+            dataset, title=title
+        )
+
+    return common.Report(text, data, draw, outcome)
 
 
-def _perfect(seed: int, model: "rc.RandomCluster", samples: int = 1000, **options: Any) -> Any:
-    """Return the observables of perfect samples as the draws of one chain."""
+def _perfect(
+    seed: int,
+    model: "rc.RandomCluster",
+    samples: int,
+    max_steps: int | None,
+    engine: common.Engine,
+    out: common.Out,
+    progress: bool,
+) -> tuple["np.ndarray", "xr.Dataset"]:
+    """Return perfect samples, and their observables as the draws of one chain."""
     import numpy as np
     import xarray as xr
 
     try:
-        configurations = rc.perfect_samples(seed, model, samples, **options)
+        configurations = rc.perfect_samples(
+            seed, model, samples, max_steps, engine, out=out, progress=progress
+        )
     except rc.BudgetExhausted as error:
         message = str(error).replace("max_steps", "--max-steps").replace("out=", "--out")
         raise ValueError(message) from error
-    values = rc.observe(model.graph, configurations[None], engine=options["engine"])
+    values = rc.observe(model.graph, configurations[None], engine=engine)
     variables = {name: (("chain", "draw"), np.asarray(series)) for name, series in values.items()}
-    return xr.Dataset(variables, attrs=model.to_parameters() | {"dynamics": "perfect"})
+    attrs = model.to_parameters() | {"dynamics": "perfect"} | common.machine({}, engine)
+    return configurations, xr.Dataset(variables, attrs=attrs)
 
 
-add_graph_commands(app, command)
+add_ensemble_commands(app, on_each_graph(command))

@@ -1,84 +1,75 @@
 """`rcjax tree`: the recursion at one choice of p, q and degree."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import rcjax as rc
 
-from .common import Degree, Json, P, Plot, Q, check_plot, save_plot, show
+from .. import _formats
+from .common import Degree, Json, P, Plot, Q, Report, check_plot, default_device, show
+
+if TYPE_CHECKING:
+    import jax
 
 Check = Annotated[
     bool,
     typer.Option("--check", help="Compare autodiff with closed forms and finite differences."),
 ]
 
+# By their names in JSON: the label in the table, and the function of `rc.tree`.
+_QUANTITIES = {
+    "y_star": ("y*", "fixed_point"),
+    "log_y_star": ("log y*", "log_fixed_point"),
+    "beta_star": ("β*", "decay_rate"),
+    "root_connection": ("root connection", "root_connection"),
+}
+
 
 def command(
     p: P, q: Q, degree: Degree = 3, check: Check = False, plot: Plot = None, as_json: Json = False
 ) -> None:
     """Thresholds, fixed points and decay rate of the tree recursion."""
-    check_plot(plot)
-    data = _solve(p, q, degree)
-    text = _describe(data)
-    if check:
-        data["check"] = rc.tree.compare_derivatives(p, q, degree)
-        text += f"\n\n{data['check']}"
-    show(text, data, as_json)
-    if plot is not None:
-        save_plot(rc.tree.plot_recursion(p, q, degree), plot)
-
-
-def _solve(p: float, q: float, degree: int) -> dict[str, Any]:
     import jax
 
-    tree = rc.tree
-    points = jax.device_get(tree.fixed_points(p, q, degree))
-    data: dict[str, Any] = {"p": p, "q": q, "degree": degree}
-    data["regime"] = tree.REGIMES[tree.regime(p, q, degree)]
-    data |= {name: float(getattr(tree, name)(q, degree)) for name in ("p_u", "p_c", "p_s")}
-    data["fixed_points"] = [
-        {"y": y, "log_y": log_y, "slope": slope, "stable": stable}
-        for y, log_y, slope, stable, exists in zip(*points, strict=True)
-        if exists
-    ]
-    quantities = {
-        "y_star": tree.fixed_point,
-        "log_y_star": tree.log_fixed_point,
-        "beta_star": tree.decay_rate,
-        "root_connection": tree.root_connection,
-    }
+    check_plot(plot)
+    tree, device = rc.tree, default_device()
+    regime = tree.REGIMES[tree.regime(p, q, degree)]
+    thresholds = {name: float(getattr(tree, name)(q, degree)) for name in ("p_u", "p_c", "p_s")}
+    data: dict[str, object] = {"p": p, "q": q, "degree": degree, "regime": regime, **thresholds}
 
-    def together(*arguments: jax.Array) -> jax.Array:  # one compilation serves them all
-        return jax.numpy.stack([function(*arguments) for function in quantities.values()])
+    points: list[dict[str, float]] = []
+    data["fixed_points"] = points
+    rows = [["fixed points", "y", "log y", "g′(y)"]]
+    found = jax.device_get(tree.fixed_points(p, q, degree))
+    for y, log_y, slope, stable, exists in zip(*found, strict=True):
+        if exists:
+            points.append({"y": y, "log_y": log_y, "slope": slope, "stable": stable})
+            rows.append(_row("  stable" if stable else "  unstable", y, log_y, slope))
 
-    table = jax.device_get(tree.sensitivities(p, q, degree, of=together))
-    for name, *values in zip(quantities, *table, strict=True):
-        data |= zip((name, f"d{name}_dp", f"d{name}_dq"), values, strict=True)
-    return data
+    rows += [[], ["", "value", "d/dp", "d/dq"]]
+    sensitivities = jax.device_get(tree.sensitivities(p, q, degree, of=_all_quantities))
+    for name, value, in_p, in_q in zip(_QUANTITIES, *sensitivities, strict=True):
+        data |= {name: value, f"d{name}_dp": in_p, f"d{name}_dq": in_q}
+        rows.append(_row(_QUANTITIES[name][0], value, in_p, in_q))
+
+    heading = f"p = {p}, q = {q:.15g}, degree {degree}: {regime}\n"
+    heading += ", ".join(f"{name} = {value:.12g}" for name, value in thresholds.items())
+    parts = [heading, _formats.table(rows)]
+    if check:
+        data["check"] = tree.compare_derivatives(p, q, degree)
+        parts.append(str(data["check"]))
+    text = "\n\n".join(parts) + f"\nComputed on {device}."
+    data["device"] = device
+    show(Report(text, data, lambda: rc.plot.tree_recursion(p, q, degree)), as_json, plot)
 
 
-def _describe(data: dict[str, Any]) -> str:
-    def row(label: str, *cells: Any) -> str:
-        texts = (cell if isinstance(cell, str) else f"{cell + 0:.12g}" for cell in cells)
-        return f"{label:16}" + "".join(f"{text:>20}" for text in texts)
+def _all_quantities(*arguments: "jax.Array") -> "jax.Array":
+    """Stack the quantities, so that one compilation serves them all."""
+    import jax.numpy as jnp
 
-    labels = {"y*": "y_star", "log y*": "log_y_star", "β*": "beta_star"}
-    labels["root connection"] = "root_connection"
-    lines = [
-        "p = {p}, q = {q:.15g}, degree {degree}: {regime}".format(**data),
-        "p_u = {p_u:.12g}, p_c = {p_c:.12g}, p_s = {p_s:.12g}".format(**data),
-        "",
-        row("fixed points", "y", "log y", "g′(y)"),
-        *(
-            row("  stable" if at["stable"] else "  unstable", at["y"], at["log_y"], at["slope"])
-            for at in data["fixed_points"]
-        ),
-        "",
-        row("", "value", "d/dp", "d/dq"),
-        *(
-            row(label, data[name], data[f"d{name}_dp"], data[f"d{name}_dq"])
-            for label, name in labels.items()
-        ),
-    ]
-    return "\n".join(lines)
+    return jnp.stack([getattr(rc.tree, name)(*arguments) for _, name in _QUANTITIES.values()])
+
+
+def _row(label: str, *numbers: float) -> list[str]:
+    return [label, *(f"{number:z.12g}" for number in numbers)]

@@ -1,8 +1,10 @@
+import csv
 import json
 import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -14,6 +16,7 @@ from rcjax import cli
 
 TREE = "couple tree --degree 3 --height 3 -q 3 --pairs 64 --engine xla"
 REGULAR = "couple regular --degree 3 -n 8 -q 2 --pairs 64 --engine xla"
+BAD_RANGES = ["0.5:0.6", "0.5:0.02:0.6", "0.5:0.6:0.03", "0:1:0", "0:1:1e-9", "0:inf:1", "0:nan:1"]
 COMMAND = [sys.executable, "-c", "from rcjax.cli import main; main()"]
 
 
@@ -72,6 +75,13 @@ def test_fresh_graphs_bound_no_mixing_time(rcjax):
         (f"{TREE} -p 0.5 --fresh-graph", "random graph"),
         (f"{TREE} -p 0.5 --out none/run.nc", "does not exist"),
         (f"{TREE} -p 0.5 --out a.png --plot a.png", "overwrite"),
+        (f"{TREE} -p 0.5 --out table.csv", "--csv"),
+        (f"{TREE} -p 0.5,0.6 --out table.tsv", "netCDF"),
+        (f"{TREE} -p 0.5 --csv table.csv", "needs a grid"),
+        (f"{TREE} -p 0.5,0.6 --csv none/table.csv", "cannot write"),
+        (f"{TREE} -p 0.5,0.6 --csv a.dat --out a.dat", "overwrite"),
+        *((f"{TREE} -p {text}", "not a range") for text in BAD_RANGES),
+        (f"{REGULAR} -p 0.5 -n 8:9:0.5", "not a whole number"),
         (TREE, "Missing option"),
         (f"{REGULAR} -p 0.5 -n 10,000", "ambiguous"),
         ("couple file none.txt -p 0.5 -q 2", "none.txt"),
@@ -82,6 +92,7 @@ def test_errors_are_one_line(rcjax, line, cause):
     assert status > 0
     assert (text, errors.count("\n")) == ("", 1)
     assert cause in errors
+    assert not os.listdir()
 
 
 def test_a_grid_is_the_scan(rcjax, tmp_path):
@@ -98,6 +109,73 @@ def test_a_grid_is_the_scan(rcjax, tmp_path):
     assert points[0]["result"]["mean"]["value"] == in_python(0.7, points[0]["seed"]).mean().value
     assert "lacks" in rcjax(f"{TREE} -p 0.7,0.8 --out grid.nc")[2]
     assert "(64 censored)" in rcjax(f"{TREE} -p 0.7,0.8 --max-steps 5")[1]
+
+
+def test_a_range_is_the_list_that_it_spells(rcjax):
+    listed = rcjax(f"{TREE} -p 0.1,0.2,0.3,0.9 --height 3,2 --json")
+    assert rcjax(f"{TREE} -p 0.1:0.3:0.1,0.9 --height 3:2:-1 --json") == listed
+    assert json.loads(listed[1])["axes"] == {"height": [3, 2], "p": [0.1, 0.2, 0.3, 0.9]}
+
+
+def test_the_csv_table_has_a_row_for_each_point(rcjax):
+    points = json.loads(rcjax(f"{TREE} -p 0.8,0.9 -q 2,3 --csv table.csv --json")[1])["points"]
+    with open("table.csv") as file:
+        rows = list(csv.DictReader(file))
+    assert list(rows[0])[:2] == ["p", "q"]
+    for row, point in zip(rows, points, strict=True):
+        assert (float(row["p"]), float(row["q"])) == (point["p"], point["q"])
+        assert int(row["seed"]) == point["seed"]
+        assert float(row["mean_time"]) == point["result"]["mean"]["value"]
+
+
+def test_a_grid_keeps_its_seeds(rcjax):
+    points = json.loads(rcjax(f"{TREE} -p 0.8,0.9 --json")[1])["points"]
+    assert [point["seed"] for point in points] == [220505138536768959, 440667272231387396]
+
+
+@pytest.mark.parametrize("coupling", ["--beta 0.7", f"-p {-np.expm1(-0.7)}"])
+def test_weights_multiply_the_coupling_or_are_said_to_be_unused(rcjax, coupling):
+    Path("ring.txt").write_text("1 2 2\n2 3 0.5\n3 4 0\n4 1 1\n")
+    line = f"couple file ring.txt {coupling} -q 3 --pairs 64 --engine xla"
+    status, _, errors = rcjax(f"{line} --weighted --out run.nc")
+    assert (status, "not used" in errors) == (0, False)
+    expected = -np.expm1(-0.7 * np.array([2, 0.5, 0, 1]))
+    np.testing.assert_allclose(rc.load("run.nc").dataset.attrs["p"], expected)
+    assert "weights are not used" in rcjax(line)[2]
+    assert "--weighted needs weights" in rcjax(f"{line} --weighted --weights ignore")[2]
+    assert "overwrite" in rcjax(f"{line} -q 2,3 --csv ring.txt")[2]
+
+
+def test_ctrl_c_while_a_graph_is_read_is_only_an_interrupt(rcjax, monkeypatch):
+    def stopped(*_, **__):
+        raise KeyboardInterrupt
+
+    Path("path.txt").write_text("1 2\n2 3\n")
+    monkeypatch.setattr(np, "loadtxt", stopped)
+    status, text, errors = rcjax("couple file path.txt -p 0.5 -q 2")
+    assert (status, text, errors.count("\n")) == (130, "", 1)
+    assert errors.startswith("rcjax: interrupted")
+
+
+@pytest.mark.parametrize(
+    ("line", "engine"),
+    [
+        (f"{TREE} -p 0.85", "xla"),
+        ("sample triangular --side 2 -p 0.5 -q 2 --draws 50 --engine xla", "xla"),
+        ("sample honeycomb --side 2 -p 0.5 -q 2 --dynamics perfect --samples 50", "compiled"),
+        ("mean-field sample -n 30 --lam 2.8 -q 3", "compiled"),
+        ("mean-field escape -n 30 --lam 2.8 -q 3", "compiled"),
+        ("mean-field escape -n 30 --lam 2.8 -q 3 --rare --samples 4000", "compiled"),
+        ("mean-field theory -q 3", None),
+        ("tree -p 0.8 -q 3", None),
+    ],
+)
+def test_every_command_says_where_it_ran(rcjax, line, engine):
+    text, data = rcjax(line)[1], json.loads(rcjax(f"{line} --json")[1])
+    assert data.get("engine") == engine
+    assert data["device"] in (jax.default_backend(), jax.devices()[0].device_kind, "cpu")
+    assert f"on {data['device']}" in text
+    assert engine is None or f"{engine} engine" in text
 
 
 def test_points_of_one_size_share_their_random_graph(rcjax):

@@ -64,6 +64,14 @@ def test_escape_agrees_with_python_and_with_the_estimator(run, tmp_path):
     assert (tmp_path / "rare.png").stat().st_size
 
 
+def test_a_grid_of_rare_estimates_has_a_table(run, tmp_path):
+    line = "escape -n 30 --lam 2.8,2.9, -q 3 --rare --samples 4000 --csv a.csv --plot a.png"
+    points = json.loads(run(f"{line} --json"))["points"]
+    table = np.genfromtxt("a.csv", delimiter=",", names=True)
+    assert table["mean_time"].tolist() == [point["result"]["mean"]["value"] for point in points]
+    assert (tmp_path / "a.png").stat().st_size
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

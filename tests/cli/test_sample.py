@@ -49,6 +49,14 @@ def test_table_file_plot_and_progress(command, tmp_path):
         assert saved.open_edges.shape == (8, 1000)
 
 
+def test_weighted_samples_have_the_exact_mean(command, tmp_path):
+    (tmp_path / "path.txt").write_text("a b 3\nb c 0.25\n")
+    _, out, _ = command("file path.txt --weighted --beta 0.5 -q 2 --json")
+    found = json.loads(out)["estimates"]["open_edges"]
+    exact = math.tanh(1.5 / 2) + math.tanh(0.125 / 2)  # a tree's edges are independent
+    assert abs(found["mean"] - exact) < STANDARD_ERRORS * found["error"]
+
+
 def test_no_estimate_is_null_with_its_reason(command):
     _, out, _ = command("torus --side 8 -q 2.5 -p 0 --json")
     found = json.loads(out)["estimates"]["open_edges"]
@@ -61,7 +69,7 @@ def test_no_estimate_is_null_with_its_reason(command):
         (TORUS, "either -p or --beta"),
         (f"{TORUS} -p 0.5 --beta 1", "either -p or --beta"),
         (f"{TORUS} --beta -1", "beta must lie in"),
-        (f"{TORUS} -p 0.5 --dynamics wolff", "perfect"),
+        (f"{TORUS} -p 0.5 --dynamics metropolis", "perfect"),
         (f"{TORUS} -p 0.5 --samples 10", "--samples does not apply"),
         (f"{TORUS} -p 0.5 --dynamics perfect --burn-in 3", "--burn-in does not apply"),
         (f"{TORUS} -p 0.5 --dynamics perfect --max-steps 9", "larger --max-steps"),

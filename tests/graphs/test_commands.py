@@ -1,10 +1,13 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import rcjax as rc
 from rcjax.cli.common import P, Seed, new_app
-from rcjax.cli.graphs import add_graph_commands
+from rcjax.cli.graphs import Format, on_each_graph
+from rcjax.graphs.parsing.formats import FORMATS
 
 
 def invoke(line, *arguments):
@@ -13,7 +16,8 @@ def invoke(line, *arguments):
     def command(source, p: P, seed: Seed = 0):
         seen.extend([source, source.build(seed), p])
 
-    add_graph_commands(app, command)
+    for on_graph in on_each_graph(command):
+        app.command()(on_graph)
     result = CliRunner().invoke(
         app, [*line.split(), *arguments, "-p", "0.5"], catch_exceptions=False
     )
@@ -40,13 +44,15 @@ def invoke(line, *arguments):
         ("complete -n 5", lambda g: g.complete(5), False),
         ("torus --side 4", lambda g: g.torus((4, 4)), False),
         ("torus --shape 2,3,4", lambda g: g.torus((2, 3, 4)), False),
+        ("triangular --side 3", lambda g: g.triangular((3, 3)), False),
+        ("honeycomb --shape 2,3", lambda g: g.honeycomb((2, 3)), False),
         ("box --side 3 --dim 3 --boundary wired", lambda g: g.box((3, 3, 3), "wired"), False),
     ],
 )
 def test_each_subcommand_builds_its_graph(line, build, random):
     source, graph, _ = invoke(line)
     expected = build(rc.graphs)
-    assert (source.random, source.path) == (random, None)
+    assert source.random == random
     assert np.array_equal(graph.edges, expected.edges)
     assert np.array_equal(graph.wiring, expected.wiring)
 
@@ -55,8 +61,8 @@ def test_file_says_what_it_read_on_standard_error(tmp_path):
     path = tmp_path / "edges.csv"
     path.write_text("x;y;z\n0;a;b\n0;a;b\n0;b;c\n")
     options = "--header 1 --columns 2,3 --delimiter semicolon --repeats merge --labels text"
-    source, graph, result = invoke(f"file {options}", str(path))
-    assert (source.path, graph.labels, result.stdout) == (path, ["a", "b", "c"], "")
+    _, graph, result = invoke(f"file {options}", str(path))
+    assert (graph.labels, result.stdout) == (["a", "b", "c"], "")
     assert "3 vertices, 2 edges" in result.stderr
     assert "1 repeat merged" in result.stderr
 
@@ -74,3 +80,7 @@ def test_file_says_what_it_read_on_standard_error(tmp_path):
 def test_contradictions_are_refused(line, message):
     with pytest.raises(ValueError, match=message):
         invoke(line)
+
+
+def test_the_command_offers_every_format():
+    assert set(get_args(Format)) == set(FORMATS)
