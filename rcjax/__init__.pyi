@@ -27,9 +27,13 @@ from .loading import load as load
 from .model import Potts as Potts
 from .model import RandomCluster as RandomCluster
 from .results.coupling import CouplingTimes as CouplingTimes
+from .results.crossings import crossing as crossing
+from .results.draws import to_arviz as to_arviz
 from .results.estimates import derivatives as derivatives
 from .results.estimates import summarize as summarize
+from .results.functions import estimate as estimate
 from .results.passage import PassageTimes as PassageTimes
+from .results.reweighting import reweight as reweight
 from .results.survival import Estimate as Estimate
 from .scans import scan as scan
 

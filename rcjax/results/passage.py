@@ -10,6 +10,7 @@ from .. import _checks, _formats
 from .._formats import Json
 from . import gumbel
 from .gumbel import GumbelFit
+from .points import as_run
 from .survival import Estimate, LifeTable, Survival, check_chance
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ class PassageTimes:
                 "from a scan, select one point"
             )
         if dataset.attrs.get("kind") == "scan":
-            dataset = _point_of_scan(dataset)
+            dataset = as_run(dataset)
+            dataset["times"] = dataset["times"].astype(np.int64)  # a partial scan pads with NaN
         self.dataset = dataset
         self.times: np.ndarray = dataset["times"].values
         self.event = events[0]
@@ -208,12 +210,3 @@ class PassageTimes:
 
 def _described_mean(mean: Estimate) -> str:
     return f"{mean}  (a lower bound only)" if mean.lower_bound and mean.value > 0 else str(mean)
-
-
-def _point_of_scan(point: xr.Dataset) -> xr.Dataset:
-    """Return the point as its job would have, with what varies over the grid back in `attrs`."""
-    if not point["done"]:
-        raise ValueError("the scan was stopped before it finished this point: resume it")
-    facts = {name: value.item() for name, value in point.coords.items() if not value.ndim}
-    point = point.assign(times=point["times"].astype(np.int64))  # a partial scan pads with NaN
-    return point.assign_attrs(facts, kind=point.attrs["job"], partial=0)

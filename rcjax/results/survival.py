@@ -26,6 +26,11 @@ class Estimate(NamedTuple):
     standard_error: float
     lower_bound: bool = False
 
+    @property
+    def reason(self) -> str | None:
+        """Why the draws of chains give no estimate, if they give none."""
+        return None
+
     def __str__(self) -> str:
         def shown(number: float) -> str:
             return _rounded(number, self.standard_error)
@@ -34,6 +39,33 @@ class Estimate(NamedTuple):
             return "unknown"
         prefix = "≥ " if self.lower_bound else ""
         return f"{prefix}{shown(self.value)}  [{shown(self.low)}, {shown(self.high)}]"
+
+
+class Withheld(Estimate):
+    """An `Estimate` that is NaN throughout, with the reason."""
+
+    _reason: str
+
+    def __new__(cls, reason: str) -> "Withheld":
+        """Make the estimate from its reason."""
+        self = super().__new__(cls, math.nan, math.nan, math.nan, math.nan)
+        self._reason = reason
+        return self
+
+    _make = Estimate._make  # type: ignore[assignment]
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Withheld, (self._reason,)
+
+    @property
+    def reason(self) -> str:
+        """Why there is no estimate. Its text up to the colon is the kind of trouble."""
+        return self._reason
+
+    def __repr__(self) -> str:
+        return f"no estimate ({self._reason})"
+
+    __str__ = __repr__
 
 
 UNKNOWN = Estimate(math.nan, 0.0, math.inf, math.nan)

@@ -1,6 +1,7 @@
 """Errors that cover, estimates that are withheld, and derivatives against autodiff."""
 
 import json
+import re
 
 import jax
 import numpy as np
@@ -92,8 +93,135 @@ def test_selections_arrays_and_plain_output():
         rc.summarize(run, "y")
     with pytest.raises(ValueError, match="attributes p and q"):
         rc.derivatives(run)
-    with pytest.raises(TypeError, match="Dataset"):
-        rc.summarize(run.x)
+
+
+def test_plain_arrays():
+    x = autoregressive(0, 0.3)
+    expected = rc.summarize(dataset(x=x))["x"]
+    for given in x, jax.numpy.asarray(x), x.tolist(), {"x": x}, dataset(x=x).x:
+        assert rc.summarize(given)["x"] == expected
+    assert rc.summarize(x[0])["x"].mean == pytest.approx(x[0].mean())
+    assert list(rc.summarize(np.stack([x, x], axis=-1))) == ["x[0]", "x[1]"]
+    for bad in "run.nc", 3.0, None, x * 1j:
+        with pytest.raises(TypeError, match="Dataset, or arrays"):
+            rc.summarize(bad)
+
+
+def test_what_is_shown():
+    run = dataset(**{f"x{k}": autoregressive(k) for k in range(30)}, still=np.ones((8, 1000)))
+    summary = rc.summarize(run.assign_attrs(device="cpu"))
+    assert len(repr(summary).splitlines()) <= 15 < len(str(summary).splitlines())
+    assert str(summary).endswith("Sampled on cpu.")
+    assert json.loads(json.dumps(summary.to_dict(), allow_nan=False))["still"]["mean"] is None
+
+
+def test_the_error_of_tau_covers():
+    found = [rc.summarize(autoregressive(seed, 0.9))["x"] for seed in range(200)]
+    assert np.mean([abs(one.tau - 9.5) < 1.96 * one.tau_error for one in found]) > 0.9
+    spread = np.std([one.tau for one in found])
+    assert spread < np.mean([one.tau_error for one in found]) < 1.5 * spread
+
+
+def test_runs_that_only_just_pass_keep_their_tau():
+    found = [rc.summarize(autoregressive(seed, 36.5 / 37.5))["x"] for seed in range(200)]
+    passed = [one.tau for one in found if one.reason is None]
+    assert 60 < len(passed) < 180
+    assert np.mean(passed) == pytest.approx(37, rel=0.15)
+
+
+def test_many_short_chains():
+    found = rc.summarize(dataset(x=autoregressive(0, 16.5 / 17.5, (1024, 500))))["x"]
+    assert found.r_hat > 1.05
+    assert abs(found.mean) < STANDARD_ERRORS * found.error
+    assert abs(found.tau - 17) < STANDARD_ERRORS * found.tau_error < 4
+
+
+def test_chains_shorter_than_their_memory_need_two_starts():
+    x = autoregressive(0, 0.98, (20_000, 10))
+    found = [rc.summarize(dataset(x=part))["x"] for part in np.split(x, 100)]
+    assert np.std([one.mean / one.error for one in found]) == pytest.approx(1, abs=0.25)
+    assert all(one.tau_error == np.inf for one in found)
+    assert "use both starts" in rc.summarize(x)["x"].reason
+
+
+def test_the_draws_that_a_refusal_asks_for_are_enough():
+    for seed in range(20):
+        reason = rc.summarize(autoregressive(seed, 0.97, (4, 400)))["x"].reason
+        draws = int(re.search(r"([\d,]+) draws", reason)[1].replace(",", ""))
+        assert 1500 < draws < 30_000
+        if draws > 3000:
+            assert rc.summarize(autoregressive(seed, 0.97, (4, draws)))["x"].reason is None
+
+
+def misses(whole, chains, exact, estimate=lambda run: rc.summarize(run, "open_edges")):
+    """The shares of runs whose interval misses, and that give one."""
+    runs = [whole.isel(chain=slice(k, k + chains)) for k in range(0, whole.sizes["chain"], chains)]
+    found = [estimate(run)["open_edges"] for run in runs]
+    off = np.array([(one.mean - exact) / one.error for one in found])
+    return np.mean(np.abs(off) > 1.96), np.isfinite(off).mean()
+
+
+def test_a_rare_phase_is_seen_in_the_burn_in():
+    whole = rc.mean_field.sample(5, 60, 4.4, 10, chains=800)
+    exact = float(rc.mean_field.mean_open_edges(60, 4.4, 10))
+    assert misses(whole, 8, exact)[0] <= 0.06
+    assert misses(whole.drop_vars("burn_in_head"), 8, exact)[0] > 0.1
+    slope = 60 * float(jax.grad(rc.mean_field.mean_open_edges, 1)(60, 4.4, 10))
+    assert misses(whole, 8, slope, lambda run: rc.derivatives(run, "open_edges").p)[0] <= 0.1
+
+
+def test_what_is_left_of_the_start_counts_for_many_chains():
+    whole = rc.mean_field.sample(6, 60, 4.4, 10, chains=4096, draws=200)
+    exact = float(rc.mean_field.mean_open_edges(60, 4.4, 10))
+    assert misses(whole, 128, exact)[0] <= 0.1
+    assert "burn" in rc.summarize(whole)["clusters"].reason
+
+
+@pytest.mark.parametrize(("chains", "draws"), [(1, 2000), (8, 250), (128, 20)])
+def test_well_mixed_runs_give_intervals_that_cover(chains, draws):
+    whole = rc.mean_field.sample(7, 20, 2.5, 3, chains=200 * chains, draws=draws, burn_in=50)
+    missed, given = misses(whole, chains, float(rc.mean_field.mean_open_edges(20, 2.5, 3)))
+    assert 0.01 <= missed <= 0.1
+    assert given >= 0.9
+
+
+def disordered(seed, chains=8):
+    offsets = 3 * np.random.default_rng([1, seed]).normal(size=(chains, 1))
+    run = dataset(open_edges=autoregressive(seed, 0.8, (chains, 200)) + offsets)
+    return run.assign_attrs(fresh_graph=1, p=0.5, q=2)
+
+
+def test_a_disorder_average_takes_its_error_across_chains():
+    found = [rc.summarize(disordered(seed, 16))["open_edges"] for seed in range(300)]
+    assert sum(one.reason is not None for one in found) <= 3
+    assert 0.02 < np.mean([abs(one.mean) > 1.96 * one.error for one in found]) < 0.09
+    run = disordered(0, 2000)
+    assert (
+        "disagree" in rc.summarize(disordered(0).assign_attrs(fresh_graph=0))["open_edges"].reason
+    )
+    assert "needs 8 chains" in rc.summarize(disordered(0, 4))["open_edges"].reason
+    biased = run.assign(open_edges=run.open_edges + (run.start == "open"))
+    assert "depends on the start" in rc.summarize(biased)["open_edges"].reason
+    # The thermal variance is 1, and that of the disorder is 9.
+    assert_close(rc.derivatives(run).p["open_edges"], 1 / 0.25, 0.01)
+    thermal = rc.estimate(run, lambda means: means.covariance("open_edges", "open_edges"))
+    assert abs(thermal.value - 1) < STANDARD_ERRORS * thermal.standard_error < 0.04
+
+
+def test_colours_are_known_by_what_was_recorded():
+    run = tree_run(0.7, 3).isel(draw=slice(500)).assign_attrs(dynamics="mine")
+    run["added"] = run.open_edges**2
+    assert "colours" in rc.derivatives(run).q["added"].reason
+    assert "colours" in rc.derivatives(run[["added", "clusters"]]).q["added"].reason
+    colourless = run.drop_vars(["largest_class", "magnetisation", "colours"])
+    assert rc.derivatives(colourless.assign_attrs(dynamics="swendsen-wang")).q["added"].mean < 0
+
+
+def test_arviz_gets_the_complete_draws():
+    run = dataset(x=autoregressive(0)).assign_coords(recorded=("chain", [1000] * 7 + [3]))
+    posterior = rc.to_arviz(run.assign_attrs(q=2, wiring=np.zeros(3))).posterior
+    assert (posterior.x.dims, posterior.attrs) == (("chain", "draw"), {"q": 2})
+    np.testing.assert_array_equal(posterior.x, run.x[:7])
 
 
 def test_a_first_order_transition_gives_no_estimate():
