@@ -24,6 +24,7 @@ from .ensemble.interrupts import Interrupted as Interrupted
 from .ensemble.interrupts import last_partial as last_partial
 from .graph import Graph as Graph
 from .loading import load as load
+from .merging import merge as merge
 from .model import Potts as Potts
 from .model import RandomCluster as RandomCluster
 from .results.coupling import CouplingTimes as CouplingTimes
