@@ -15,14 +15,16 @@ BYTES_PER_LINE = 100
 
 @functools.cache
 def edge_file(form, lines):
-    edges = graphs.random_regular(0, 4, lines // 2).edges
+    rng, ring = np.random.default_rng(0), np.arange(lines // 2)
+    pairs = np.concatenate([np.column_stack([ring, np.roll(ring, jump)]) for jump in (1, 2)])
+    edges = rng.permutation(rng.permutation(ring)[pairs])
     path = Path(scratch().name, f"{form} {lines}.txt")
     if form == "numbers":
         np.savetxt(path, edges, fmt="%d")
     elif form == "names":
         np.savetxt(path, edges, fmt="v%d")
     else:
-        rows = np.column_stack([edges, np.random.default_rng(0).random(lines)])
+        rows = np.column_stack([edges, rng.random(lines)])
         np.savetxt(path, rows, fmt="%d,%d,%.4f", header="source,target,weight", comments="")
     return path
 

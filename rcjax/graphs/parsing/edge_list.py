@@ -27,7 +27,8 @@ def edge_list(table: Table, options: Options) -> Listing:
     if not body:
         raise ValueError(f"it has no edges below its {counted(skip, 'header line')}")
     width = max(len(row.fields) for row in body)
-    header = above[-1] if above and not sizes.is_size_line(above[-1]) else None
+    has_header = above and len(above[-1].fields) > 1 and not sizes.is_size_line(above[-1])
+    header = above[-1] if has_header else None
     if header and table.delimiter == "space" and len(header.fields) > width:
         header = None  # its words do not stand above the columns
     if options.columns is None:
@@ -130,8 +131,11 @@ def _check_comments(table: Table, first: Row, listing: Listing) -> None:
     words = listing.labels if isinstance(listing.labels[0], str) else ()
     has_tags = any(str(word).startswith(COMMENTS) for word in words)
     for line, comment in table.comments.items():
-        is_among_edges = (has_tags or line > first.line) and re.match(r"[#%][^\W\d]", comment)
-        if is_among_edges and len(table.split(comment[1:], line)) == len(first.fields):
+        # Above the edges, "#source,target" is taken to be a comment.
+        like_label = r"[#%][^\W\d]" if has_tags or line > first.line else r"#\w+[/!?]"
+        if re.match(like_label, comment) and len(table.split(comment[1:], line)) == len(
+            first.fields
+        ):
             raise ValueError(
                 f"line {line} could be a comment or an edge: put a space after the {comment[0]} "
                 "if it is a comment, or else correct or quote its label"

@@ -100,6 +100,9 @@ def read_as(format: Format, table: Table, options: Options) -> Listing:
     has_header = format.reader in (edge_list, adjacency.adjacency_list, adjacency.adjacency_matrix)
     if format.reader is not edge_list and (options.columns or (options.header and not has_header)):
         raise ValueError(f"header and columns do not apply to {format.title}: leave them out")
+    has_names = format.reader in (edge_list, markup.graphml, markup.gexf, markup.gml)
+    if options.weights not in ("auto", "ignore") and not has_names:
+        raise ValueError(f"{format.title} has one place for weights: leave that option out")
     return format.reader(table, options)
 
 

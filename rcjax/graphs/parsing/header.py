@@ -12,6 +12,7 @@ _NOUNS = "(node|vertex|id|name|label|index)*"
 _END_NAMES = [
     (f"{_NOUNS}(source|src|origin){_NOUNS}", f"{_NOUNS}(target|tgt|dst|dest|destination){_NOUNS}"),
     (f"{_NOUNS}from{_NOUNS}", f"{_NOUNS}to{_NOUNS}"),
+    ("start|tail|parent", "end|head|child"),
     ("u|i|(node|vertex)(id)?[1a]", "v|j|(node|vertex)(id)?[2b]"),
 ]
 _WEIGHT_NAMES = ("weight", "weights", "w")
@@ -28,7 +29,7 @@ def header_length(table: Table, columns: Sequence[int] | None) -> int:
         if len(row.fields) > 1 and all(map(is_number, row.fields)):
             break
         is_sentence = table.delimiter == "space" and len(row.fields) > width
-        if not is_sentence and _names_the_ends(row, head[index + 1 :]):
+        if not is_sentence and _names_the_ends(row, head):
             return index + 1
     ends = columns or _filled_columns(typical)[:2]
     numeric = [column for column in range(width) if _mostly_numbers(typical, column)]
@@ -60,12 +61,16 @@ def vertex_columns(body: list[Row], header: Row | None) -> Sequence[int]:
     if header and (named := _named_columns(header)):
         if len(header.fields) <= filled[-1]:  # R leaves its row numbers without a heading
             raise _choice_of_columns(header, named, [column + 1 for column in named])
+        if min(named) >= 2 and not header.fields[named[0]].casefold().startswith("source"):
+            raise _choice_of_columns(header, (0, 1), named)  # start and end may describe an edge
         return named
     if header and len(header.fields) > filled[-1]:
         headed = [c for c in filled if header.cell(c).casefold() not in ("", *_WEIGHT_NAMES)]
         filled = headed if len(headed) > 1 else filled
     first, second, *others = ({row.cell(column) for row in body} - {""} for column in filled)
     is_plain = not header and (first & second or all(map(str.isdecimal, first | second)))
+    if header and others and not first & second and all(map(is_number, first)):
+        raise _choice_of_columns(header, filled[1:3], filled[:2])  # the first may number the rows
     for column, labels in zip(filled[2:], others, strict=True):
         if labels & (first | second) and not is_plain:
             partner = filled[1] if labels & second else filled[0]
@@ -114,8 +119,8 @@ def _named_columns(row: Row) -> list[int]:
     return []
 
 
-def _names_the_ends(row: Row, below: list[Row]) -> bool:
-    """Tell whether a row names the two columns, and not as node1 above node30, or u above x."""
+def _names_the_ends(row: Row, head: list[Row]) -> bool:
+    """Tell whether a row names the two columns, and not as node1 among node30, or u among x."""
 
     def stem(name: str) -> str:
         return re.sub(
@@ -125,7 +130,7 @@ def _names_the_ends(row: Row, below: list[Row]) -> bool:
     named = _named_columns(row)
     stems = {stem(row.fields[column]) for column in named} - set(row.fields)
     labels = (
-        other.cell(column) for other in below if other.fields != row.fields for column in named
+        other.cell(column) for other in head if other.fields != row.fields for column in named
     )
     return bool(named) and stems.isdisjoint(map(stem, labels))
 

@@ -4,11 +4,13 @@ import re
 
 import numpy as np
 
+from ..._memory import require_memory
 from ...graph import MAX_VERTICES
 from ..repeats import count_distinct
 from .listing import Listing, Size
 from .table import Row
 
+_BYTES_PER_LABEL = 80
 _IN_COMMENTS = [
     r"^#\s*nodes:\s*(?P<n>\d+)[\s,;]+edges:\s*(?P<m>\d+)",  # SNAP
     r"\A% a?sym\b.*\n%\s*(?P<m>\d+) (?P<n>\d+) (?P=n)$",  # KONECT
@@ -63,5 +65,6 @@ def with_size(listing: Listing, size: Size) -> Listing:
         if isinstance(labels[0], int) and labels[0] in numbers and labels[-1] in numbers:
             pairs = np.array(labels, np.int32)[listing.pairs] - numbers.start
             return listing._replace(pairs=pairs, labels=numbers, size=size)
+    require_memory(f"the {n:,} vertices of {size.where}", _BYTES_PER_LABEL * (n - len(labels)))
     unnamed = [f"isolated {count + 1}" for count in range(n - len(labels))]
     return listing._replace(labels=[*labels, *unnamed], size=size)
