@@ -157,8 +157,6 @@ class Graph:
 
     def with_boundary(self, vertices: Vertices) -> "Graph":
         """Return the same edges with one wired class: a mask or a list, which may be traced."""
-        if _checks.is_traced(vertices) and (array := jnp.asarray(vertices)).dtype != bool:
-            vertices = _traced_indices("vertices", array, 0, self.num_vertices)
         mask = _checks.subset("vertices", vertices, self.num_vertices)
         return replace(self, wiring=mask.astype(np.int32) - 1, single_class=True)
 
