@@ -19,8 +19,7 @@ from .._pytree import pytree, replace
 from ..graphs import depths
 from ..model import RandomCluster, as_configuration
 from ..tree.finite.forest import Forest, forest_of
-from ..tree.finite.passes import Message, open_chance, upward
-from ..tree.finite.sweep import write
+from ..tree.finite.ordered import draw_in_order
 from .coupling import monotone, ordered_starts
 
 
@@ -117,7 +116,8 @@ class TwoBlockCoupling:
 def _step_chain(chain: TwoBlock, key: jax.Array, state: BlockState) -> BlockState:
     steps = state.steps + 1
     p = chain.forest.by_owner(jnp.where(chain.blocks[steps % 2], chain.p, state.configuration))
-    return BlockState(_draw_in_order(_random.fold(key, steps), chain.forest, p, chain.q), steps)
+    drawn = draw_in_order(_random.fold(key, steps), chain.forest, p, jnp.asarray(chain.q))
+    return BlockState(drawn, steps)
 
 
 @jax.jit
@@ -128,36 +128,3 @@ def _step_pair(chain: TwoBlock, key: jax.Array, state: BlockPair) -> BlockPair:
     )
     time = state.time + ~state.coalesced
     return BlockPair(upper, lower, state.steps + 1, time, (upper == lower).all())
-
-
-def _draw_in_order(key: jax.Array, forest: Forest, p: jax.Array, q: Any) -> jax.Array:
-    """Draw every edge from its law given the edges before it in `forest.order`.
-
-    When the edge above v is due, the edges yet to be drawn that touch its parent's cluster are
-    the elder branches along the open path upwards. The edges already drawn matter only by whether
-    they have joined that cluster to the boundary.
-    """
-    below = upward(forest, p, q)
-    n = len(p)
-    random_bits = _random.bits(key, jnp.arange(n))
-    packed = below.subtree.pack(), below.before.pack()
-
-    def draw(carry: Any, visit: Any) -> tuple[Any, None]:
-        pending, leader, joined, (inherited, cluster, cluster_joined) = carry
-        vertex, next_parent = visit
-        subtree, before = (Message.unpack(part[vertex]) for part in packed)
-        waiting = Message.unpack(inherited).merge(before)
-        chance = open_chance(waiting.wire(cluster_joined), subtree, p[vertex], q)
-        is_open = _random.bernoulli(random_bits[vertex], chance)
-        cluster = jnp.where(is_open, cluster, vertex)
-        pending = write(pending, vertex, jnp.where(is_open, waiting.pack(), 0.0))
-        leader = write(leader, vertex, cluster)
-        joined = write(joined, cluster, (is_open & cluster_joined) | forest.wired[vertex])
-        # The next vertex's inputs are read after the writes, so that no array is copied.
-        inputs = pending[next_parent], leader[next_parent], joined[leader[next_parent]]
-        return (pending, leader, joined, inputs), None
-
-    arrays = jnp.zeros(n, jnp.float64), jnp.zeros(n, jnp.int32), jnp.zeros(n, bool)
-    visits = forest.order, jnp.roll(forest.parent[forest.order], -1)
-    (_, leader, _, _), _ = lax.scan(draw, (*arrays, tuple(array[0] for array in arrays)), visits)
-    return leader[forest.owner] != forest.owner

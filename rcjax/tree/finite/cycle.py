@@ -11,11 +11,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from ... import _random
 from .passes import Message
+from .placement import iterate
+from .sweep import walk
 
+_STATES = 5
 _NEXT = np.array([[4, 2, 2, 4, 4], [1, 1, 1, 3, 3]], np.int32)  # after an event: vertex, edge
 _ENDS_CLUSTER = np.array([[0, 0, 0, 0, 0], [0, 1, 0, 1, 0]], bool)
 
@@ -54,13 +56,16 @@ class Cycle(NamedTuple):
         """Draw which trees reach the boundary and which edges are open, from 64 bits per site."""
         quiet, event = self._completions()
 
-        def draw(state: jax.Array, site: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
-            bits, chance, following = site
-            happens = _random.bernoulli(bits, chance[state])
-            return jnp.where(happens, following[state], state), happens
+        def happens(state: jax.Array, site: tuple[jax.Array, ...]) -> jax.Array:
+            bits, chance, _ = site
+            return _random.bernoulli(bits, chance[state])
+
+        def move(state: jax.Array, site: tuple[jax.Array, ...]) -> jax.Array:
+            *_, following = site
+            return jnp.where(happens(state, site), following[state], state)
 
         sites = random_bits, event / (quiet + event), _alternate(_NEXT, len(quiet))
-        _, events = lax.scan(draw, jnp.int32(0), sites)
+        events = jax.vmap(happens)(iterate(move, jnp.int32(0), sites)[:-1], sites)
         return events[::2], ~events[1::2]
 
     def _completions(self) -> tuple[jax.Array, jax.Array]:
@@ -75,17 +80,21 @@ def solve_cycle(trees: Message, p: jax.Array, q: jax.Array) -> Cycle:
     quiet = jnp.column_stack([trees.free, p]).ravel()
     event = jnp.column_stack([trees.joined, 1 - p]).ravel()
     moves = event[:, None] * _alternate(jnp.where(_ENDS_CLUSTER, q, 1.0), len(quiet))
-
-    def extend(arc: jax.Array, site: tuple[jax.Array, ...]) -> tuple[jax.Array, tuple]:
-        quiet, moves, following = site
-        longer = quiet * arc + (moves * arc) @ jax.nn.one_hot(following, 5, dtype=jnp.float64)
-        return longer / longer.sum(), (arc, longer.sum())
-
-    start, sites = jnp.eye(5)[0], (quiet, moves, _alternate(_NEXT, len(quiet)))
-    whole, (behind, scales) = lax.scan(extend, start, sites)
-    _, (ahead, _) = lax.scan(extend, start, sites, reverse=True)
+    start, sites = jnp.eye(_STATES)[0], (quiet, moves, jnp.arange(len(quiet)) % 2 == 0)
+    arcs = walk(_extend, start, sites)
+    behind, whole = arcs[:-1], arcs[-1]
+    ahead = walk(_extend, start, jax.tree.map(lambda rows: rows[::-1], sites))[-2::-1]
+    scales = (behind * (quiet[:, None] + moves)).sum(axis=1)
     log_weight = jnp.log(scales).sum() + jnp.log(whole @ _closing(q)[0])
     return Cycle(quiet, moves, behind, ahead, log_weight, q)
+
+
+def _extend(arc: jax.Array, site: tuple[jax.Array, ...]) -> jax.Array:
+    """Take in one more site, and scale the weights of the states to a sum of 1."""
+    quiet, moves, is_vertex = site
+    at_vertex, at_edge = ((moves * arc) @ np.eye(_STATES)[following] for following in _NEXT)
+    longer = quiet * arc + jnp.where(is_vertex, at_vertex, at_edge)
+    return longer / longer.sum()
 
 
 def _closing(q: jax.Array) -> jax.Array:

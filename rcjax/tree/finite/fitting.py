@@ -8,20 +8,29 @@ of the possible values. That is decided first, in whole numbers.
 
 import dataclasses
 import math
-from typing import Any
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from numpy.typing import ArrayLike
 
 from ...graph import Graph
 from ...model import RandomCluster
+from . import placement
 from .forest import Forest, forest_of
 from .marginals import forest_log_partition
+from .network import Rule
 from .sweep import sweep
 
 _MAX_STEPS = 200
+_BATCH_VERTICES = 2**24  # of the configurations whose clusters a GPU counts at once
+_TIE_BREAK = 1e-12  # added to the price of an edge, in favour of fewer edges
+_ROUNDING_PER_VERTEX = 1e-13  # of the log-likelihood
+_LONGEST_STEP = 2.0  # in the logarithms
+_MOST_HALVINGS = 30
+_SETTLED = 1e-12  # the squared distance to the maximum, in standard errors
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,7 +64,7 @@ class Fit:
         return f"Fit({estimates}, samples = {self.samples:,})"
 
 
-def fit(graph: Graph, configurations: Any) -> Fit:
+def fit(graph: Graph, configurations: ArrayLike) -> Fit:
     """Estimate one p and q from independent configurations on a tree with one wired class.
 
     Newton steps on the exact log-likelihood are controlled by Optax's line search. If the tree
@@ -87,7 +96,7 @@ def fit(graph: Graph, configurations: Any) -> Fit:
     return Fit(count, f"the maximum is not attained: {extreme}")
 
 
-def _checked(configurations: Any, m: int) -> np.ndarray:
+def _checked(configurations: ArrayLike, m: int) -> np.ndarray:
     array = np.atleast_2d(configurations)
     if array.shape[1:] != (m,) or not len(array):
         raise ValueError(f"configurations must have shape (samples, {m}), got {array.shape}")
@@ -103,7 +112,9 @@ def _clusters(forest: Forest, observed: jax.Array) -> jax.Array:
     def count(configuration: jax.Array) -> jax.Array:
         return forest_log_partition(forest, configuration.astype(jnp.float64), jnp.float64(math.e))
 
-    return jnp.rint(lax.map(count, observed)).sum()
+    batch = max(_BATCH_VERTICES // len(forest.parent), 1)
+    one_by_one, in_batches = partial(lax.map, count), partial(lax.map, count, batch_size=batch)
+    return jnp.rint(placement.by_platform(one_by_one, in_batches, observed)).sum()
 
 
 def _has_most_cycles(forest: Forest, opened: int, cycles: int, count: int) -> bool:
@@ -111,7 +122,7 @@ def _has_most_cycles(forest: Forest, opened: int, cycles: int, count: int) -> bo
     low, high = (0, 0), (len(forest.owner), int(forest.wired.sum()) - 1)
     while True:
         run, rise = high[0] - low[0], high[1] - low[1]
-        price = rise / run + 1e-12  # a little more breaks ties, in favour of fewer edges
+        price = rise / run + _TIE_BREAK
         profit, slope = map(float, _best_profit(price, forest))
         corner = round(-slope), round(profit - price * slope)
         if (corner[1] - low[1]) * run <= (corner[0] - low[0]) * rise:
@@ -119,14 +130,16 @@ def _has_most_cycles(forest: Forest, opened: int, cycles: int, count: int) -> bo
         low, high = (corner, high) if corner[0] * count <= opened else (low, corner)
 
 
-def _offer(inputs: list[jax.Array], own: Any) -> jax.Array:
+def _offer(children: jax.Array, own: tuple[jax.Array, jax.Array]) -> jax.Array:
     wired, price = own
-    return jnp.maximum(jnp.where(wired, 1.0, inputs[1]) - price, 0.0)
+    return jnp.maximum(jnp.where(wired, 1.0, children) - price, 0.0)
 
 
-def _worth(inputs: list[jax.Array], own: Any) -> jax.Array:
-    total = inputs[0] + _offer(inputs, own)
-    return jnp.where(total < 1, total, 1.0)
+def _add_up_to_one(elders: jax.Array, offer: jax.Array) -> jax.Array:
+    return jnp.where(elders + offer < 1, elders + offer, 1.0)
+
+
+_WORTH = Rule(_offer, jnp.add, _add_up_to_one)
 
 
 @jax.jit
@@ -138,9 +151,10 @@ def _best_profit(price: jax.Array, forest: Forest) -> jax.Array:
     joining it to the boundary, and is profit.
     """
     own = forest.wired, price
-    worth = sweep(_worth, forest.downwards.reversed(), own)
-    elders = jnp.where(forest.wired[forest.parent], 1.0, worth[forest.elder])
-    total = elders + _offer([elders, worth[forest.youngest]], own)
+    worth = sweep(_WORTH, forest.upwards, own)
+    elder, youngest = forest.upwards.links()
+    elders = jnp.where(forest.wired[forest.parent], 1.0, worth[elder])
+    total = elders + _offer(worth[youngest], own)
     return jnp.where(forest.is_root | (total < 1), 0.0, total - 1).sum()
 
 
@@ -164,11 +178,13 @@ def _newton_step(logs: jax.Array, forest: Forest, mean: jax.Array) -> tuple[jax.
         return gradient, (value, gradient)
 
     information, (value, gradient) = jax.jacfwd(slope, has_aux=True)(logs)
-    rounding = 1e-13 * len(forest.parent)
+    rounding = _ROUNDING_PER_VERTEX * len(forest.parent)
     direction = -jnp.linalg.solve(information + rounding * jnp.eye(2), gradient)
     search = optax.chain(
-        optax.clip_by_global_norm(2.0),
-        optax.scale_by_backtracking_linesearch(30, decrease_factor=0.5, atol=10 * rounding),
+        optax.clip_by_global_norm(_LONGEST_STEP),
+        optax.scale_by_backtracking_linesearch(
+            _MOST_HALVINGS, decrease_factor=0.5, atol=10 * rounding
+        ),
     )
     update, _ = search.update(
         direction, search.init(logs), logs, value=value, grad=gradient, value_fn=loss
@@ -180,7 +196,7 @@ def _maximise(forest: Forest, mean: np.ndarray, count: int) -> Fit:
     logs = np.array([math.log(mean[0] / (len(forest.owner) - mean[0])), 0.0])  # the best at q = 1
     for _ in range(_MAX_STEPS):
         following, loss, information, decrement = map(np.asarray, _newton_step(logs, forest, mean))
-        if abs(count * decrement) < 1e-12:  # within a millionth of a standard error
+        if abs(count * decrement) < _SETTLED:
             p, q = 1 / (1 + math.exp(-logs.sum())), math.exp(logs[1])
             jacobian = np.array([[p * (1 - p), p * (1 - p)], [0, q]])
             covariance = jacobian @ np.linalg.inv(count * information) @ jacobian.T

@@ -1,6 +1,7 @@
 """A tree or a unicyclic graph as a rooted forest, linked for passes up and down."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,40 +9,43 @@ import numpy as np
 from jax import lax
 
 from ... import _checks
+from ..._checks import Array
 from ...graph import FREE, Graph
 from ...model import RandomCluster, check_model
-from .sweep import Network, read, write
+from .linking import link
+from .network import Bounds, Network, read
 
 _SAMPLERS = "use rc.sample or rc.perfect_samples, or rc.exact on a small graph"
+_LEAST_BOUNDS = Bounds(levels=17, children=32)  # so that small trees of one size share a program
 
 
 class Forest(NamedTuple):
     """A tree hung from vertex 0, or the trees that hang from the vertices of a cycle.
 
-    Each vertex owns the edge to its parent, or on the cycle the edge to the next vertex. Siblings
-    are chained, so that any degree costs two links per vertex. In links, n stands for none.
+    Each vertex owns the edge to its parent, or on the cycle the edge to the next vertex.
     """
 
-    parent: jax.Array
-    elder: jax.Array  # the previous sibling
-    youngest: jax.Array  # the last child
-    above: jax.Array  # the next sibling, or the parent of a last child
-    order: jax.Array  # depth first, younger siblings first
+    downwards: Network
     wired: jax.Array  # bool
     owner: jax.Array  # one per edge
     cycle: jax.Array | None  # its vertices in order
+
+    @property
+    def upwards(self) -> Network:
+        """The network in which values flow from the leaves to the roots."""
+        return self.downwards.reversed()
+
+    @property
+    def parent(self) -> jax.Array:
+        """Each vertex's parent, or n at a root."""
+        return self.downwards.parent
 
     @property
     def is_root(self) -> jax.Array:
         """A mask of vertex 0 of a tree, or of the vertices on the cycle."""
         return self.parent == len(self.parent)
 
-    @property
-    def downwards(self) -> Network:
-        """The network in which each vertex reads the one above it."""
-        return Network(self.order, (self.above,), (self.elder, self.youngest))
-
-    def by_owner(self, values: Any) -> jax.Array:
+    def by_owner(self, values: Array) -> jax.Array:
         """Move values from the edges to their owners. The root of a tree gets 0."""
         if not jnp.ndim(values):
             return jnp.where(self.is_root & (self.cycle is None), jnp.zeros_like(values), values)
@@ -49,17 +53,27 @@ class Forest(NamedTuple):
         return zeros.at[self.owner].set(values, unique_indices=True)
 
 
+class _Round(NamedTuple):
+    """What a graph with a cycle needs beside each vertex's parent."""
+
+    owner: Array
+    cycle: Array
+
+
 def forest_of(model: RandomCluster) -> Forest:
     """Hang the model's graph, or refuse a graph or a boundary that has no recursion."""
+    _checks.wide_numbers()
     graph = check_model(model).graph
     wired = _single_class(graph)
     if graph.rooting is not None:
-        return _link(graph.rooting.parent, graph.edges, wired, None)
+        bounds = _bounds(graph.rooting.depth_bound, graph.rooting.degree_bound)
+        return _hang(graph.rooting.parent, graph.edges, wired, None, bounds)
     n, m = graph.num_vertices, graph.num_edges
     if m == n and _checks.is_traced(graph.edges):
         raise TypeError("a graph with a cycle cannot be traced here: trace only p and q")
     if m == n and (hung := _hang_from_cycle(np.asarray(graph.edges))):
-        return _link(hung[0], graph.edges, wired, hung[1:])
+        parent, around = hung
+        return _hang(parent, graph.edges, wired, around, _cycle_bounds(parent, around.cycle))
     if m == n - 1 and _checks.is_traced(graph.edges):
         raise ValueError(
             f"the traced graph is not known to be a tree: build it outside jit, or {_SAMPLERS}"
@@ -68,7 +82,7 @@ def forest_of(model: RandomCluster) -> Forest:
     raise ValueError(f"the graph {fault}, so the tree recursion does not apply: {_SAMPLERS}")
 
 
-def _single_class(graph: Graph) -> Any:
+def _single_class(graph: Graph) -> Array:
     if graph.single_class:
         return graph.wiring != FREE
     if _checks.is_traced(graph.wiring):
@@ -84,7 +98,7 @@ def _single_class(graph: Graph) -> Any:
     return np.isin(wiring, classes)
 
 
-def _hang_from_cycle(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+def _hang_from_cycle(edges: np.ndarray) -> tuple[np.ndarray, _Round] | None:
     """Return each vertex's successor towards and around the cycle, the owners, and the cycle."""
     from scipy import sparse
 
@@ -107,34 +121,33 @@ def _hang_from_cycle(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     cycle = [tails[closing]]
     while parent[cycle[-1]] != cycle[0]:
         cycle.append(parent[cycle[-1]])
-    return parent, owner, np.array(cycle, np.int32)
+    return parent, _Round(owner, np.array(cycle, np.int32))
 
 
-@jax.jit
-def _link(parent: jax.Array, edges: jax.Array, wired: jax.Array, around: Any) -> Forest:
+def _bounds(depth: int, children: int) -> Bounds:
+    return Bounds(max(depth + 1, _LEAST_BOUNDS.levels), max(children, _LEAST_BOUNDS.children))
+
+
+def _cycle_bounds(parent: np.ndarray, cycle: Array) -> Bounds:
+    """Bound the trees on a cycle by powers of two."""
+    ancestor = parent.copy()
+    ancestor[cycle] = cycle
+    depth = 1
+    while not np.array_equal(higher := ancestor[ancestor], ancestor):
+        depth, ancestor = 2 * depth, higher
+    return _bounds(depth, 1 << int(np.bincount(parent).max()).bit_length())
+
+
+@partial(jax.jit, static_argnames="bounds")
+def _hang(
+    parent: jax.Array, edges: jax.Array, wired: jax.Array, around: _Round | None, bounds: Bounds
+) -> Forest:
     # Where the caller's jit makes these constants, the compiler must not run the passes itself.
     parent, edges, wired, around = lax.optimization_barrier((parent, edges, wired, around))
-    n = len(parent)
-    none, vertices = jnp.int32(n), jnp.arange(n, dtype=jnp.int32)
+    none = len(parent)
+    if around is not None:
+        owner, cycle = map(jnp.asarray, around)
+        return Forest(link(parent.at[cycle].set(none), bounds), wired, owner, cycle)
     tails, heads = edges.T
-    owner, cycle = around or (jnp.where(read(parent, tails) == heads, tails, heads), None)
-    parent = parent.at[0 if cycle is None else cycle].set(none)
-
-    def adopt(carry: tuple[jax.Array, jax.Array], vertex: jax.Array) -> tuple[Any, jax.Array]:
-        youngest, elder = carry  # read a step ahead: a read before the write would copy the array
-        youngest = write(youngest, parent[vertex], vertex)
-        return (youngest, youngest[parent[vertex + 1]]), elder
-
-    (youngest, _), elder = lax.scan(adopt, (jnp.full(n + 1, none), none), vertices)
-
-    def visit(carry: tuple[jax.Array, jax.Array], _: None) -> tuple[Any, jax.Array]:
-        vertex, after = carry  # after[v] comes next when the subtree of v is done
-        after = write(
-            after, vertex, jnp.where(elder[vertex] == none, after[parent[vertex]], elder[vertex])
-        )
-        return (jnp.where(youngest[vertex] == none, after[vertex], youngest[vertex]), after), vertex
-
-    _, order = lax.scan(visit, (youngest[n], jnp.full(n + 1, none)), length=n)
-    elder = jnp.where(parent == none, none, elder)
-    above = parent.at[elder].set(vertices, mode="drop")
-    return Forest(parent, elder, youngest[:n], above, order, wired, owner, cycle)
+    owner = jnp.where(read(parent, tails) == heads, tails, heads)
+    return Forest(link(parent.at[0].set(none), bounds), wired, owner, None)

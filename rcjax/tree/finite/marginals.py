@@ -13,8 +13,10 @@ import jax.numpy as jnp
 from ...model import RandomCluster
 from .cycle import Cycle, solve_cycle
 from .forest import Forest, forest_of
+from .network import Rule, evaluate
 from .passes import Message, Upward, downward, open_chance, upward
-from .sweep import sweep
+
+_SUBTREE_TOTAL: Rule[jax.Array, jax.Array] = Rule(term=jnp.add, join=jnp.add, apply=jnp.add)
 
 
 def log_partition(model: RandomCluster) -> jax.Array:
@@ -107,8 +109,8 @@ def _messages(forest: Forest, p: jax.Array, q: jax.Array, log: bool) -> jax.Arra
     if ascent.cycle is not None:
         # The forest hangs from the cycle, so between there and vertex 0 it is upside down.
         vertices = jnp.arange(n, dtype=jnp.int32)
-        turned = sweep(_total, forest.downwards.reversed(), 1.0 * (vertices == 0))
-        turned = (turned[forest.youngest] > 0) | (vertices == 0)
+        totals = evaluate(_SUBTREE_TOTAL, forest.upwards, jnp.where(vertices == 0, 1.0, 0.0))
+        turned = (totals[forest.upwards.youngest] > 0) | (vertices == 0)
         outside, _ = _above(forest, ascent, q).across(ascent.p, q)
         branches = jax.tree.map(partial(jnp.where, turned), outside, branches)
         receivers = jnp.where(turned, vertices, receivers)
@@ -118,7 +120,3 @@ def _messages(forest: Forest, p: jax.Array, q: jax.Array, log: bool) -> jax.Arra
     infinite = forest.wired | jnp.isinf(log_f if log else jnp.exp(log_f))
     log_f = jnp.where(infinite, 0.0, log_f)
     return jnp.where(infinite, jnp.inf, log_f if log else jnp.exp(log_f))
-
-
-def _total(inputs: list[jax.Array], own: jax.Array) -> jax.Array:
-    return inputs[0] + inputs[1] + own

@@ -5,13 +5,14 @@ message is the pair (1/f, 1 − 1/f). Each half keeps its own digits, since the 
 multiply and divide by positive numbers, and all are smooth at p = 0 and p = 1.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from .forest import Forest
-from .sweep import read, sweep
+from .network import Rule, read
+from .sweep import sweep
 
 _TINY = 2.0**-1000  # keeps a packed `free` of 0 apart from a packed `joined` of 0
 
@@ -72,29 +73,34 @@ class Upward(NamedTuple):
     after: Message  # the same with its own branch
 
 
-def _add_branch(inputs: list[jax.Array], own: Any) -> jax.Array:
-    elders, children = map(Message.unpack, inputs)
+def _add(packed: jax.Array, branch: Message) -> jax.Array:
+    return Message.unpack(packed).merge(branch).pack()
+
+
+def _branch(children: jax.Array, own: tuple[jax.Array, ...]) -> Message:
     wired, p, q = own
-    return elders.merge(children.wire(wired).across(p, q)[0]).pack()
+    return Message.unpack(children).wire(wired).across(p, q)[0]
+
+
+def _crossing(above: jax.Array, own: tuple[jax.Array, ...]) -> Message:
+    packed, p, q = own
+    return Message.unpack(above).merge(Message.unpack(packed)).across(p, q)[0]
+
+
+_UP = Rule(_branch, Message.merge, _add)
+_DOWN = Rule(_crossing, Message.merge, _add)
 
 
 def upward(forest: Forest, p: jax.Array, q: jax.Array) -> Upward:
     """Pass messages from the leaves to the roots. p has an entry for each vertex's own edge."""
-    packed = sweep(_add_branch, forest.downwards.reversed(), (forest.wired, p, q))
+    packed = sweep(_UP, forest.upwards, (forest.wired, p, q))
+    elder, youngest = forest.upwards.links()
     parent_wired = forest.wired[forest.parent] & ~forest.is_root
     return Upward(
-        Message.unpack(read(packed, forest.youngest)).wire(forest.wired),
-        Message.unpack(read(packed, forest.elder)).wire(parent_wired),
+        Message.unpack(read(packed, youngest)).wire(forest.wired),
+        Message.unpack(read(packed, elder)).wire(parent_wired),
         Message.unpack(packed[:-1]).wire(parent_wired),
     )
-
-
-def _descend(inputs: list[jax.Array], own: Any) -> jax.Array:
-    beside, is_last, p, q = own
-    handed, beside = Message.unpack(inputs[0]), Message.unpack(beside)
-    from_parent = handed.merge(beside).across(p, q)[0]
-    from_sibling = handed.merge(beside.across(p, q)[0])
-    return jnp.where(is_last, from_parent.pack(), from_sibling.pack())
 
 
 def downward(
@@ -106,11 +112,10 @@ def downward(
     which would be 0/0 where p = 1 ties a vertex to the boundary.
     """
     # A last child gets what lies above its parent, and each sibling adds its branch and hands on.
-    is_last = forest.above == forest.parent
-    beside = jnp.where(
-        is_last, below.before.pack()[forest.above], below.subtree.pack()[forest.above]
-    )
-    beside = jnp.where(forest.is_root, at_roots, beside)
-    crossed = jnp.where(forest.is_root, 1.0, p[forest.above])
-    packed = sweep(_descend, forest.downwards, (beside, is_last, crossed, q))
+    above = forest.downwards.above
+    is_last = above == forest.parent
+    added = jnp.where(is_last, below.before.pack()[above], below.subtree.pack()[above])
+    added = jnp.where(forest.is_root, at_roots, added)
+    crossed = jnp.where(forest.is_root, 1.0, p[above])
+    packed = sweep(_DOWN, forest.downwards, (added, crossed, q))
     return Message.unpack(packed[:-1]).merge(below.before)

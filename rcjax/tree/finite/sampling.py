@@ -19,7 +19,7 @@ from ... import _random
 from .cycle import Cycle
 from .forest import Forest
 from .marginals import ascend
-from .sweep import read
+from .network import read
 
 _BATCH_ENTRIES = 2**21
 
@@ -41,7 +41,7 @@ class _Chances(NamedTuple):
 def _chances(forest: Forest, p: jax.Array, q: jax.Array) -> _Chances:
     p, (subtree, before, after), cycle = ascend(forest, p, q)
     closed = (1 - p) * subtree.weight(q)
-    joined = after.joined[forest.youngest[forest.parent]]
+    joined = after.joined[forest.upwards.youngest[forest.parent]]
     # A chance is 0/0 only under a duty that is never given.
     return _Chances(
         p / (p + closed),
