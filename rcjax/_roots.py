@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +9,11 @@ from jax.typing import ArrayLike
 
 Elementwise = Callable[..., jax.Array]
 
+_MAGNITUDE_BITS = 63  # of a float64
+
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def implicit_root(equation: Elementwise, solve: Elementwise, *parameters: Any) -> jax.Array:
+def implicit_root(equation: Elementwise, solve: Elementwise, *parameters: jax.Array) -> jax.Array:
     """Return x = solve(*parameters), with derivatives from equation(x, *parameters) = 0.
 
     Derivatives of every order come from the equation, so the solver is never differentiated. At a
@@ -24,7 +25,10 @@ def implicit_root(equation: Elementwise, solve: Elementwise, *parameters: Any) -
 
 @implicit_root.defjvp
 def _implicit_tangent(
-    equation: Elementwise, solve: Elementwise, parameters: tuple, tangents: tuple
+    equation: Elementwise,
+    solve: Elementwise,
+    parameters: tuple[jax.Array, ...],
+    tangents: tuple[jax.Array, ...],
 ) -> tuple[jax.Array, jax.Array]:
     root = implicit_root(equation, solve, *parameters)
     _, slope = jax.jvp(lambda x: equation(x, *parameters), (root,), (jnp.ones_like(root),))
@@ -50,4 +54,4 @@ def bisect(function: Elementwise, low: ArrayLike, high: ArrayLike) -> jax.Array:
         return jnp.where(past, below, middle), jnp.where(past, middle, above)
 
     below, above = (jnp.broadcast_to(end, shape).view(jnp.int64) for end in (low, high))
-    return jax.lax.fori_loop(0, 63, halve, (below, above + 1))[0].view(jnp.float64)
+    return jax.lax.fori_loop(0, _MAGNITUDE_BITS, halve, (below, above + 1))[0].view(jnp.float64)

@@ -11,12 +11,15 @@ from .. import _checks
 from ..model import RandomCluster
 from .elimination import LONGEST, green, too_slow
 from .enumeration import law
-from .transitions import transition_matrix
+from .transitions import ExactDynamics, transition_matrix
 
 POWERS_BYTES = 2**30  # matrix powers beyond this are computed again
+_MOST_DENSE_STATES = 256  # up to which all the eigenvalues are as quick to find as one
 
 
-def spectral_gap(model: RandomCluster, dynamics: str = "glauber", active: int = 1) -> float:
+def spectral_gap(
+    model: RandomCluster, dynamics: ExactDynamics = "glauber", active: int = 1
+) -> float:
     """Return 1 minus the second eigenvalue of `transition_matrix`, for up to 12 edges.
 
     It is found as the inverse of the Green function's largest eigenvalue, so a gap of 1e-30 has as
@@ -38,14 +41,17 @@ def spectral_gap(model: RandomCluster, dynamics: str = "glauber", active: int = 
     symmetric = np.multiply(visits, visits.T, out=moves)
     symmetric -= np.outer(symmetric @ root, root)
     symmetric -= np.outer(root, root @ symmetric)
-    if len(root) <= 256:
+    if len(root) <= _MOST_DENSE_STATES:
         return float(1 / np.linalg.eigvalsh(symmetric)[-1])
     guess = np.random.default_rng(0).standard_normal(len(root))
     return float(1 / eigsh(symmetric, 1, which="LA", v0=guess, tol=1e-13)[0][0])
 
 
 def mixing_time(
-    model: RandomCluster, dynamics: str = "glauber", epsilon: float = 0.25, active: int = 1
+    model: RandomCluster,
+    dynamics: ExactDynamics = "glauber",
+    epsilon: float = 0.25,
+    active: int = 1,
 ) -> int:
     """Return the first step at which every start is closer than `epsilon` to equilibrium.
 

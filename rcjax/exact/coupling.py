@@ -2,7 +2,6 @@
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,12 +9,14 @@ from scipy import sparse
 from .. import _checks
 from ..model import RandomCluster
 from .elimination import green_operator
+from .ranges import Reals
 from .transitions import check_chain, heat_bath
 
 MAX_EDGES = 8
 STEPPED = 8192  # updates followed one by one; only slow modes outlive them
 SLOW_MODES = 40
 NEGLIGIBLE = 1e-17
+_EXHAUSTED = 1e-12  # a new direction this short, relatively, is rounding error
 
 
 def coupling_time(model: RandomCluster) -> "CouplingLaw":
@@ -45,7 +46,7 @@ class CouplingLaw:
         self.mean = float(means[-1])
         self.std = math.sqrt(max(0, self._total_until_met(2 * means - 1)[-1] - self.mean**2))
 
-    def cdf(self, t: Any) -> np.ndarray:
+    def cdf(self, t: Reals) -> np.ndarray:
         """Return P(T ≤ t) for a number or an array of numbers."""
         steps = np.floor(_checks.real("t", t))
         table, survival = self._first_steps
@@ -81,7 +82,7 @@ class CouplingLaw:
             fresh = images[-1] - basis @ images[-1] @ basis
             fresh -= basis @ fresh @ basis
             length = np.linalg.norm(fresh)
-            if len(basis) < SLOW_MODES and length > 1e-12 * np.linalg.norm(images[-1]):
+            if len(basis) < SLOW_MODES and length > _EXHAUSTED * np.linalg.norm(images[-1]):
                 basis = np.vstack([basis, fresh / length])
         lifetimes, modes = np.linalg.eig(basis @ images.T)
         weights = basis[:, -1] @ modes * np.linalg.solve(modes, basis @ survival)
@@ -95,7 +96,9 @@ class CouplingLaw:
 def _pair_chain(model: RandomCluster) -> tuple[sparse.csr_array, np.ndarray]:
     closes, opens = heat_bath(model)
     size, m = opens.shape
-    lower, upper = np.nonzero(np.arange(size)[:, None] & ~np.arange(size) == 0)
+    states = np.arange(size)
+    is_subset = (states[:, None] & ~states) == 0
+    lower, upper = np.nonzero(is_subset)
     order = np.argsort(np.bitwise_count(lower ^ upper), kind="stable")
     lower, upper = lower[order], upper[order]
     number = np.zeros((size, size), np.int32)

@@ -2,9 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
 
 LONGEST = 1e280
 
@@ -14,7 +19,7 @@ def too_slow() -> ValueError:
     return ValueError(f"the chain needs over {LONGEST:g} steps: take a smaller or milder model")
 
 
-def dense(matrix: Any) -> np.ndarray:
+def dense(matrix: Matrix) -> np.ndarray:
     """Return a NumPy or SciPy sparse array as a NumPy one."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
@@ -45,7 +50,7 @@ def green(moves: np.ndarray, exits: np.ndarray) -> np.ndarray:
 
 
 def green_operator(
-    matrix: Any, target: np.ndarray, firsts: Iterable[int]
+    matrix: Matrix, target: np.ndarray, firsts: Iterable[int]
 ) -> Callable[[np.ndarray], np.ndarray]:
     """Return the map from f to the expected sum of f along the chain, until it hits the target.
 

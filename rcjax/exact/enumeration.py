@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
+from types import ModuleType
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from .. import _checks
 from .._checks import Array
 from ..graph import Graph
 from ..model import RandomCluster
+from .ranges import answer_for
 
 MAX_EDGES = 24
 
@@ -62,7 +63,7 @@ def ranks(graph: Graph) -> np.ndarray:
     return rank
 
 
-def _merges(xp: Any, edges: Array) -> Iterator[Array]:
+def _merges(xp: ModuleType, edges: Array) -> Iterator[Array]:
     """Yield, for each edge and each configuration of those before it, whether it merges clusters.
 
     Only the ends still to come are labelled, so the whole table takes O(2^m) time and memory.
@@ -74,7 +75,7 @@ def _merges(xp: Any, edges: Array) -> Iterator[Array]:
         labels = xp.concatenate([later, xp.where(later == tail, head, later)], axis=1)
 
 
-def _enumerate(xp: Any, model: RandomCluster) -> tuple[Array, Array]:
+def _enumerate(xp: ModuleType, model: RandomCluster) -> tuple[Array, Array]:
     # Weights stay polynomials in p, so that derivatives hold at 0 and 1. Normalising after each
     # edge keeps them in range.
     graph, q = model.graph, model.q
@@ -89,15 +90,15 @@ def _enumerate(xp: Any, model: RandomCluster) -> tuple[Array, Array]:
     return log_z, weights
 
 
-def _log_partition(xp: Any, model: RandomCluster) -> Array:
+def _log_partition(xp: ModuleType, model: RandomCluster) -> Array:
     return _enumerate(xp, model)[0]
 
 
-def _law(xp: Any, model: RandomCluster) -> Array:
+def _law(xp: ModuleType, model: RandomCluster) -> Array:
     return _enumerate(xp, model)[1]
 
 
-def _edge_marginals(xp: Any, model: RandomCluster) -> Array:
+def _edge_marginals(xp: ModuleType, model: RandomCluster) -> Array:
     weights, marginals = _law(xp, model), []
     while len(weights) > 1:
         closed, opened = weights.reshape(2, -1)
@@ -114,5 +115,6 @@ def _compiled(formula: Callable[..., Array], model: RandomCluster) -> Array:
 def _evaluate(formula: Callable[..., Array], model: RandomCluster) -> Array:
     check_size(model, MAX_EDGES, "use rc.tree on a tree, or estimate it with rc.sample")
     if _checks.is_traced(model):
-        return _compiled(formula, model)
+        _checks.wide_numbers()
+        return answer_for(model, _compiled(formula, model))
     return formula(np, jax.tree.map(np.asarray, model))

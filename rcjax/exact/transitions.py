@@ -1,5 +1,7 @@
 """Transition matrices on edge configurations, with every entry accurate however small it is."""
 
+from typing import Literal, get_args
+
 import numpy as np
 
 from .. import _checks
@@ -8,11 +10,12 @@ from .enumeration import check_size, contracted_edges, ranks
 
 MAX_EDGES = 12
 MAX_CLUSTER_Q = 1e9  # q^−24 must stay far from underflow
-DYNAMICS = ("glauber", "swendsen-wang", "chayes-machta")
+ExactDynamics = Literal["glauber", "swendsen-wang", "chayes-machta"]
+DYNAMICS = get_args(ExactDynamics)
 
 
 def transition_matrix(
-    model: RandomCluster, dynamics: str = "glauber", active: int = 1
+    model: RandomCluster, dynamics: ExactDynamics = "glauber", active: int = 1
 ) -> np.ndarray:
     """Return the matrix of one step, from row to column, indexed as `law` is; up to 12 edges.
 

@@ -1,13 +1,15 @@
 """The metastable phases at finite n, and what it means to have escaped from one. On the host."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, overload
 
+import jax
 import numpy as np
 
 from .. import _checks
+from ..model import MOST_COLOURS
 from . import theory
-from .theory import PHASES
+from .theory import PHASES, Phase
 
 
 class Target(NamedTuple):
@@ -16,7 +18,11 @@ class Target(NamedTuple):
     level: int
     upwards: bool
 
-    def reached(self, largest: Any) -> Any:
+    @overload
+    def reached(self, largest: jax.Array) -> jax.Array: ...
+    @overload
+    def reached(self, largest: np.ndarray | int) -> np.ndarray: ...
+    def reached(self, largest: _checks.Array | int) -> _checks.Array | bool:
         """Tell whether a largest class or cluster of this size lies in the target. Traceable."""
         return (largest == self.level) | ((largest > self.level) == self.upwards)
 
@@ -34,7 +40,7 @@ def check_parameters(n: int, lam: float, q: float) -> tuple[int, float, float]:
     return n, float(_checks.real("lam", lam, 0, n)), float(_checks.real("q", q, 0, strict=True))
 
 
-def check_phase(lam: float, q: float, phase: str) -> None:
+def check_phase(lam: float, q: float, phase: Phase) -> None:
     """Refuse a phase that does not exist: disordered needs λ < λ_S, and ordered λ ≥ λ_s."""
     if _checks.choice("phase", phase, PHASES) == "disordered":
         if lam < theory.lambda_S(q):
@@ -47,7 +53,7 @@ def check_phase(lam: float, q: float, phase: str) -> None:
     raise ValueError(f"there is no {phase} phase at lam = {lam:.8g}, q = {q:g}: take lam {needed}")
 
 
-def phase_giant(n: int, lam: float, q: float, phase: str) -> int:
+def phase_giant(n: int, lam: float, q: float, phase: Phase) -> int:
     """Return the size of the giant cluster at a phase's fixed point: 0, or nΘ_r rounded.
 
     Below λ_s, where it is only a place to start from, "ordered" means all n vertices.
@@ -56,19 +62,21 @@ def phase_giant(n: int, lam: float, q: float, phase: str) -> int:
     return round(n * _giant_fraction(lam, q, phase))
 
 
-def phase_counts(n: int, lam: float, q: int, phase: str) -> np.ndarray:
+def phase_counts(n: int, lam: float, q: int, phase: Phase) -> np.ndarray:
     """Return the q colour counts at a phase's fixed point, largest first, as int64.
 
     The ordered phase gives the first colour n·a_λ vertices, rounded; all else is spread evenly.
     Below λ_s, where it is only a place to start from, "ordered" means one colour alone.
     """
-    q = _checks.integer("q", q, 1, 2**31 - 1)
+    q = _checks.integer("q", q, 1, MOST_COLOURS)
     n, lam, _ = check_parameters(n, lam, q)
-    first = max(round(n * (1 + (q - 1) * _giant_fraction(lam, q, phase)) / q), -(-n // q))
-    return np.r_[first, (n - first + np.arange(q - 2, -1, -1)) // max(q - 1, 1)].astype(np.int64)
+    theta, even_share = _giant_fraction(lam, q, phase), (n + q - 1) // q
+    first = max(round(n * (1 + (q - 1) * theta) / q), even_share)
+    each, spare = divmod(n - first, max(q - 1, 1))
+    return np.r_[first, each + (np.arange(q - 1) < spare)].astype(np.int64)
 
 
-def class_target(n: int, lam: float, q: int, start: str) -> Target:
+def class_target(n: int, lam: float, q: int, start: Phase | str) -> Target:
     """Return the largest classes at which a spin chain has escaped from the phase `start`.
 
     Upwards, the level is the ordered fixed point's. The largest class is hardly ever as low as
@@ -86,7 +94,7 @@ def class_target(n: int, lam: float, q: int, start: str) -> Target:
     return _target(n, start, max(disordered, median, int(n / q + min(widened, half_way))), ordered)
 
 
-def cluster_target(n: int, lam: float, q: float, start: str) -> Target:
+def cluster_target(n: int, lam: float, q: float, start: Phase | str) -> Target:
     """Return the largest clusters at which an FK chain has escaped from the phase `start`.
 
     Upwards, the level is the ordered fixed point's. Downwards it is about the median largest
@@ -105,7 +113,7 @@ def cluster_target(n: int, lam: float, q: float, start: str) -> Target:
     return _target(n, start, typical, phase_giant(n, lam, q, "ordered"))
 
 
-def _giant_fraction(lam: float, q: float, phase: str) -> float:
+def _giant_fraction(lam: float, q: float, phase: Phase) -> float:
     if _checks.choice("phase", phase, PHASES) == "disordered":
         return 0.0
     return float(theory.giant_fraction(lam, q)) or 1.0

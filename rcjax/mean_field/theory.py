@@ -6,19 +6,22 @@ right side is convex in z: its minimum is λ_s, and it takes the value λ at λ�
 """
 
 import functools
-import math
+from typing import Literal, get_args
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import xlogy
-from jax.typing import ArrayLike
 
 from .. import _checks
 from .._checks import Array
 from .._roots import bisect, implicit_root
+from ..exact.ranges import Reals, apply, defined_where
 
-PHASES = ("disordered", "ordered")
+Phase = Literal["disordered", "ordered"]
+PHASES: tuple[Phase, ...] = get_args(Phase)
+
+_SMALL_Z, _SMALL_THETA = 0.25, 0.125  # below these, series replace terms that would cancel
 
 # Highest power first: ((z/2) coth(z/2) − 1)/z² in z², and (1 + u) log(1 + u) past its cubic term.
 _COTH_SERIES = np.array(
@@ -27,113 +30,118 @@ _COTH_SERIES = np.array(
 _ENTROPY_SERIES = np.array([(-1) ** k / (k * (k - 1)) for k in range(22, 3, -1)])
 
 
-def lambda_s(q: ArrayLike) -> jax.Array:
+def lambda_s(q: Reals) -> jax.Array:
     """Return λ_s, above which the ordered phase exists. It is q for q ≤ 2."""
-    return _lambda_s(_weight(q))
+    return apply(_lambda_s, _weight(q))
 
 
-def lambda_c(q: ArrayLike) -> jax.Array:
+def lambda_c(q: Reals) -> jax.Array:
     """Return λ_c, at which the two phases have the same free energy. It is q for q ≤ 2."""
-    return _lambda_c(_weight(q))
+    return apply(_lambda_c, _weight(q))
 
 
-def lambda_S(q: ArrayLike) -> jax.Array:
+def lambda_S(q: Reals) -> jax.Array:
     """Return λ_S = q, below which the disordered phase exists."""
-    return jnp.asarray(_weight(q))
+    return apply(jnp.asarray, _weight(q))
 
 
-def theta_lambda(lam: ArrayLike) -> jax.Array:
+def theta_lambda(lam: Reals) -> jax.Array:
     """Return θ_λ, the giant fraction of the Erdős–Rényi graph of mean degree `lam`; 0 up to 1."""
     return giant_fraction(lam, 1.0)
 
 
-def giant_fraction(lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def giant_fraction(lam: Reals, q: Reals) -> jax.Array:
     """Return Θ_r, the giant fraction in the ordered phase, or 0 where there is no such phase."""
-    return _giant_fraction(_lam(lam), _weight(q))
+    return apply(_giant_fraction, _lam(lam), _weight(q))
 
 
-def a_lambda(lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def a_lambda(lam: Reals, q: Reals) -> jax.Array:
     """Return a_λ, the share of the largest colour class in the ordered phase; 1/q below λ_s."""
-    return _share(giant_fraction(lam, q), _weight(q, least=1))
+    return apply(lambda lam, q: _share(_giant_fraction(lam, q), q), _lam(lam), _weight(q, least=1))
 
 
-def theta_star(lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def theta_star(lam: Reals, q: Reals) -> jax.Array:
     """Return Θ*, the unstable giant fraction between the phases. NaN unless λ_s ≤ λ < λ_S."""
-    return _theta_star(_lam(lam), _weight(q))
+    return apply(_theta_star, _lam(lam), _weight(q))
 
 
-def theta_min(lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def theta_min(lam: Reals, q: Reals) -> jax.Array:
     """Return Θ_min, the giant fraction up to which `giant_drift` is 0, for λ > 0 and q > 1."""
     lam, q = _checks.real("lam", lam, 0, strict=True), _checks.real("q", q, 1, strict=True)
-    return jnp.maximum((q - lam) / (lam * (q - 1)), 0)
+    return apply(lambda lam, q: jnp.maximum((q - lam) / (lam * (q - 1)), 0), lam, q)
 
 
-def class_drift(share: ArrayLike, lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def class_drift(share: Reals, lam: Reals, q: Reals) -> jax.Array:
     """Return F: the largest class's share after a Swendsen–Wang step, the rest being small."""
-    q = _weight(q, least=1)
-    return _share(_giant_within(_checks.real("share", share, 0, 1), _lam(lam)), q)
+    return apply(_class_drift, _fraction("share", share), _lam(lam), _weight(q, least=1))
 
 
-def giant_drift(theta: ArrayLike, lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def giant_drift(theta: Reals, lam: Reals, q: Reals) -> jax.Array:
     """Return f: the giant fraction after a Chayes–Machta step in which the giant is active."""
-    return _giant_within(_share(_checks.real("theta", theta, 0, 1), _weight(q, 1)), _lam(lam))
+    return apply(_giant_drift, _fraction("theta", theta), _lam(lam), _weight(q, least=1))
 
 
-def free_energy(theta: ArrayLike, lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def free_energy(theta: Reals, lam: Reals, q: Reals) -> jax.Array:
     """Return the free energy per vertex above that of the disordered phase, for real q ≥ 1.
 
     One colour has the share (1 + (q − 1)θ)/q, and the others are equal. The stationary points are
     0, Θ* and Θ_r.
     """
-    return _free_energy(_checks.real("theta", theta, 0, 1), _lam(lam), _weight(q, least=1))
+    return apply(_free_energy, _fraction("theta", theta), _lam(lam), _weight(q, least=1))
 
 
-def potts_free_energy(shares: ArrayLike, lam: ArrayLike) -> jax.Array:
+def potts_free_energy(shares: Reals, lam: Reals) -> jax.Array:
     """Return `free_energy` for any shares of the q colours, given along the last axis."""
-    x = _checks.real("shares", shares, 0, 1)
+    x, lam = _fraction("shares", shares), _lam(lam)
     if not x.ndim or not (_checks.is_traced(x) or np.allclose(x.sum(-1), 1)):
         raise ValueError("shares must add up to 1 along the last axis: divide counts by n")
-    q = x.shape[-1]
-    return xlogy(x, q * x).sum(-1) - _lam(lam) / 2 * ((x - 1 / q) ** 2).sum(-1)
+    q, total = x.shape[-1], x.sum(-1)
+    energy = xlogy(x, q * x).sum(-1) - lam / 2 * ((x - 1 / q) ** 2).sum(-1)
+    return defined_where(jnp.isclose(total, 1) & ~jnp.isnan(lam), energy, total, lam)
 
 
-def barrier(lam: ArrayLike, q: ArrayLike, phase: str = "disordered") -> jax.Array:
+def barrier(lam: Reals, q: Reals, phase: Phase = "disordered") -> jax.Array:
     """Return the free energy per vertex from a phase up to Θ*. NaN unless λ_s ≤ λ < λ_S.
 
     The time to escape from that phase grows like exp(n · barrier).
     """
-    return _barrier(_lam(lam), _weight(q, least=1), _checks.choice("phase", phase, PHASES))
+    _checks.choice("phase", phase, PHASES)
+    return apply(functools.partial(_barrier, phase=phase), _lam(lam), _weight(q, least=1))
 
 
-def p_from_lam(n: ArrayLike, lam: ArrayLike) -> jax.Array:
+def p_from_lam(n: Reals, lam: Reals) -> jax.Array:
     """Return the edge probability p = λ/n."""
-    return jnp.asarray(_checks.real("lam / n", _lam(lam) / _size(n), 0, 1))
+    return apply(jnp.asarray, _fraction("lam / n", _lam(lam) / _size(n)))
 
 
-def lam_from_p(n: ArrayLike, p: ArrayLike) -> jax.Array:
+def lam_from_p(n: Reals, p: Reals) -> jax.Array:
     """Return λ = np."""
-    return jnp.asarray(_size(n) * _checks.real("p", p, 0, 1))
+    return apply(jnp.multiply, _size(n), _fraction("p", p))
 
 
-def beta_from_lam(n: ArrayLike, lam: ArrayLike) -> jax.Array:
+def beta_from_lam(n: Reals, lam: Reals) -> jax.Array:
     """Return β = −n log(1 − λ/n), where a pair of equal colours has the weight exp(β/n)."""
     return -jnp.log1p(-p_from_lam(n, lam)) * _size(n)
 
 
-def lam_from_beta(n: ArrayLike, beta: ArrayLike) -> jax.Array:
+def lam_from_beta(n: Reals, beta: Reals) -> jax.Array:
     """Return λ = n(1 − exp(−β/n))."""
     return -jnp.expm1(-_checks.real("beta", beta, 0) / _size(n)) * _size(n)
 
 
-def _size(n: ArrayLike) -> Array:
+def _fraction(name: str, value: Reals) -> Array:
+    return _checks.real(name, value, 0, 1)
+
+
+def _size(n: Reals) -> Array:
     return _checks.real("n", n, 1)
 
 
-def _lam(lam: ArrayLike) -> Array:
+def _lam(lam: Reals) -> Array:
     return _checks.real("lam", lam, 0)
 
 
-def _weight(q: ArrayLike, least: float = 0) -> Array:
+def _weight(q: Reals, least: float = 0) -> Array:
     return _checks.real("q", q, least, strict=least == 0)
 
 
@@ -144,7 +152,7 @@ def _share(theta: Array, q: Array) -> jax.Array:
 
 def _excess(z: jax.Array, lam: Array | float, q: Array) -> jax.Array:
     """z + qz/(eᶻ − 1) − λ, by a series where its terms would cancel."""
-    small = z < 0.25
+    small = z < _SMALL_Z
     near, far = jnp.where(small, z, 0), jnp.where(small, 1, z)
     series = (q - lam) + (1 - q / 2) * near + q * near**2 * jnp.polyval(_COTH_SERIES, near**2)
     return jnp.where(small, series, far - lam - q * far * jnp.exp(-far) / jnp.expm1(-far))
@@ -200,13 +208,21 @@ def _giant_within(share: jax.Array, lam: jax.Array) -> jax.Array:
     return share * _giant_fraction(lam * share, 1.0)
 
 
+def _class_drift(share: Array, lam: Array, q: Array) -> jax.Array:
+    return _share(_giant_within(share, lam), q)
+
+
+def _giant_drift(theta: Array, lam: Array, q: Array) -> jax.Array:
+    return _giant_within(_share(theta, q), lam)
+
+
 def _saddle(lam: jax.Array, q: jax.Array) -> jax.Array:
     return _theta(implicit_root(_excess, _solve_unstable, lam, q), q)
 
 
 @jax.jit
 def _theta_star(lam: jax.Array, q: jax.Array) -> jax.Array:
-    return jnp.where(_in_window(lam, q), _saddle(lam, q), math.nan)
+    return defined_where(_in_window(lam, q), _saddle(lam, q), lam, q)
 
 
 @jax.jit
@@ -215,14 +231,14 @@ def _free_energy(theta: jax.Array, lam: jax.Array, q: jax.Array) -> jax.Array:
     rest = (1 - theta) * jnp.log1p(-jnp.where(theta < 1, theta, 0))
     direct = (1 + lead) * jnp.log1p(lead) + (q - 1) * rest - lam * lead * theta / 2
     # Near q = 2 the barrier is of order θ⁴, so the lower orders must cancel on paper.
-    small = jnp.maximum(lead, theta) < 0.125
+    small = jnp.maximum(lead, theta) < _SMALL_THETA
     up, down = (u**4 * jnp.polyval(_ENTROPY_SERIES, u) for u in (lead * small, -theta * small))
     series = lead * theta * ((q - lam) / 2 - q * (q - 2) * theta / 6) + up + (q - 1) * down
     return jnp.where(small, series, direct) / q
 
 
 @functools.partial(jax.jit, static_argnames="phase")
-def _barrier(lam: jax.Array, q: jax.Array, phase: str) -> jax.Array:
+def _barrier(lam: jax.Array, q: jax.Array, phase: Phase) -> jax.Array:
     floor = _free_energy(_giant_fraction(lam, q), lam, q) if phase == "ordered" else 0
     height = jnp.maximum(_free_energy(_saddle(lam, q), lam, q) - floor, 0)
-    return jnp.where(_in_window(lam, q), height, math.nan)
+    return defined_where(_in_window(lam, q), height, lam, q)

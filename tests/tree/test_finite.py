@@ -66,6 +66,14 @@ def test_singleton_classes_beside_the_boundary_are_free():
     close(*(answers(rc.RandomCluster(graph, model.p, 3)) for graph in (several, one)))
 
 
+def test_several_lone_wired_vertices_are_no_boundary():
+    model = rc.RandomCluster(path(3, [[0], [3]]), 0.5, 3)
+    close(rc.tree.edge_marginals(model), 0.25)
+    for function in (rc.tree.connection_probabilities, rc.tree.messages):
+        with pytest.raises(ValueError, match="with_boundary"):
+            function(model)
+
+
 @pytest.mark.parametrize("cycle", CYCLES)
 def test_random_models_against_enumeration(cycle):
     rng = np.random.default_rng(cycle)

@@ -2,25 +2,33 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 from scipy.sparse import linalg
 
 from ... import _checks
 from ...exact.chains import first_mixed_time
-from ...exact.elimination import dense, green_operator
+from ...exact.elimination import Matrix, dense, green_operator
 from .. import phases, starts
+from ..theory import Phase
 from . import transitions
 
-_BUILDERS: dict[str, Callable[[int, float, int], tuple[np.ndarray, np.ndarray, Any]]] = {
+LumpedDynamics = Literal["swendsen-wang", "potts-glauber"]
+
+_MOST_COLOURS = 10_000
+_LEAST_DIRECT_GAP = 1e-3  # a smaller one would lose its digits in 1 − eigenvalue
+_MOST_DENSE_STATES = 20
+_LEAST_BLOCK = 32
+_BUILDERS: dict[str, Callable[[int, float, int], tuple[np.ndarray, np.ndarray, Matrix]]] = {
     "swendsen-wang": transitions.swendsen_wang,
     "potts-glauber": transitions.potts_glauber,
 }
 
 
-def spectral_gap(n: int, lam: float, q: int, dynamics: str = "swendsen-wang") -> float:
+def spectral_gap(n: int, lam: float, q: int, dynamics: LumpedDynamics = "swendsen-wang") -> float:
     """Return the exact gap of Swendsen–Wang on sorted counts, or Potts Glauber on labelled ones."""
     return LumpedChain(n, lam, q, dynamics).spectral_gap()
 
@@ -43,31 +51,37 @@ class LumpedChain:
         stationary, log_stationary: the Potts law of the states, and its logarithm.
     """
 
-    def __init__(self, n: int, lam: float, q: int, dynamics: str = "swendsen-wang") -> None:
+    def __init__(
+        self, n: int, lam: float, q: int, dynamics: LumpedDynamics = "swendsen-wang"
+    ) -> None:
         build = _BUILDERS[_checks.choice("dynamics", dynamics, _BUILDERS)]
         self.n, self.lam, _ = phases.check_parameters(n, lam, q)
-        self.q, self.dynamics = _checks.integer("q", q, 2, 10_000), dynamics
+        self.q, self.dynamics = _checks.integer("q", q, 2, _MOST_COLOURS), dynamics
         p = float(_checks.real("lam", lam, 0, self.n, strict=True)) / self.n
         self.states, labellings, self.matrix = build(self.n, p, self.q)
         weights = transitions.log_class_weight(np.arange(self.n + 1), p)[self.states].sum(axis=1)
         self.log_stationary = special.log_softmax(weights + labellings)
         self.stationary = np.exp(self.log_stationary)
 
-    def index(self, start: Any) -> int:
+    def __repr__(self) -> str:
+        arguments = f"n={self.n}, lam={self.lam:g}, q={self.q}, dynamics={self.dynamics!r}"
+        return f"LumpedChain({arguments}), with {len(self.states):,} states"
+
+    def index(self, start: Phase | ArrayLike) -> int:
         """Return the row of "ordered", "disordered", or q counts that add up to n."""
         counts = starts.counts(start, self.n, np.array(self.lam), self.q)
         if self.dynamics == "swendsen-wang":
             counts = np.sort(counts)[::-1]
         return int((self.states == counts).all(axis=1).argmax())
 
-    def hitting_times(self, target: Any) -> np.ndarray:
+    def hitting_times(self, target: _checks.Subset) -> np.ndarray:
         """Return the mean time from each state to the target: a mask of states, or their rows."""
         inside = np.asarray(_checks.subset("target", target, len(self.states)))
         if not inside.any():
             raise ValueError("target holds no state, so it is never hit: include at least one")
         return _green_operator(self.matrix, inside)(np.ones(len(inside)))
 
-    def escape_time(self, start: str = "disordered") -> float:
+    def escape_time(self, start: Phase = "disordered") -> float:
         """Return the mean time from a phase's fixed point to `class_target`."""
         target = phases.class_target(self.n, self.lam, self.q, start)
         return float(self.hitting_times(target.reached(self.states.max(axis=1)))[self.index(start)])
@@ -80,7 +94,7 @@ class LumpedChain:
         if isinstance(self.matrix, np.ndarray):
             # When Swendsen–Wang is fast its eigenvalues may crowd, which defeats iteration.
             root = np.sqrt(self.matrix)
-            if (gap := 1 - np.linalg.eigvalsh(root * root.T)[-2]) > 1e-3:
+            if (gap := 1 - np.linalg.eigvalsh(root * root.T)[-2]) > _LEAST_DIRECT_GAP:
                 return float(gap)
         accumulate = _green_operator(self.matrix, np.arange(size) == self.stationary.argmax())
 
@@ -88,7 +102,7 @@ class LumpedChain:
             sums = accumulate(values - self.stationary @ values)
             return sums - self.stationary @ sums
 
-        if size <= 20:
+        if size <= _MOST_DENSE_STATES:
             return float(1 / np.linalg.eigvals([*map(inverse, np.eye(size))]).real.max())
         operator = linalg.LinearOperator((size, size), inverse, dtype=float)
         guess = np.random.default_rng(0).standard_normal(size)
@@ -108,10 +122,10 @@ class LumpedChain:
         return first_mixed_time(dense(self.matrix), self.stationary, epsilon)
 
 
-def _green_operator(matrix: Any, target: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def _green_operator(matrix: Matrix, target: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """Cut the matrix into blocks as wide as its band, which makes it block tridiagonal."""
     free = np.flatnonzero(~target)
     width = len(free)
     if not isinstance(matrix, np.ndarray):
         width = np.abs(np.subtract(*matrix[free][:, free].nonzero())).max(initial=0)
-    return green_operator(matrix, target, range(0, len(free), max(width, 32)))
+    return green_operator(matrix, target, range(0, len(free), max(width, _LEAST_BLOCK)))

@@ -6,41 +6,43 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import gammaln, logsumexp
-from jax.typing import ArrayLike
 
 from ... import _checks
+from ...exact.ranges import Reals, apply
 
 MOST_VERTICES = 20_000  # the time grows as n²
+_INSIDE = 1e-100, 1 - 2.0**-53  # what stands in for p = 0 and p = 1
 
 
-def log_partition(n: int, lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def log_partition(n: int, lam: Reals, q: Reals) -> jax.Array:
     """Return log Z, the sum of p^open (1 − p)^closed q^clusters, for real q > 0.
 
     Like `mean_open_edges` and `mean_clusters`, it broadcasts and differentiates in `lam` and `q`.
     """
-    return _statistics(*_checked(n, lam, q))[0]
+    return _checked_statistics(n, lam, q)[0]
 
 
-def mean_open_edges(n: int, lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def mean_open_edges(n: int, lam: Reals, q: Reals) -> jax.Array:
     """Return the exact mean number of open edges."""
-    return _statistics(*_checked(n, lam, q))[1]
+    return _checked_statistics(n, lam, q)[1]
 
 
-def mean_clusters(n: int, lam: ArrayLike, q: ArrayLike) -> jax.Array:
+def mean_clusters(n: int, lam: Reals, q: Reals) -> jax.Array:
     """Return the exact mean number of clusters, isolated vertices included."""
-    return _statistics(*_checked(n, lam, q))[2]
+    return _checked_statistics(n, lam, q)[2]
 
 
-def _checked(n: int, lam: ArrayLike, q: ArrayLike) -> tuple[int, _checks.Array, _checks.Array]:
+def _checked_statistics(n: int, lam: Reals, q: Reals) -> tuple[jax.Array, jax.Array, jax.Array]:
     n = _checks.integer("n", n, 1, MOST_VERTICES)
-    return n, _checks.real("lam", lam, 0, n) / n, _checks.real("q", q, 0, strict=True)
+    p, q = _checks.real("lam", lam, 0, n) / n, _checks.real("q", q, 0, strict=True)
+    return apply(functools.partial(_statistics, n), p, q)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 @functools.partial(jnp.vectorize, excluded={0})
 def _statistics(n: int, p: jax.Array, q: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     # Keep the logarithms finite at p = 0 and 1, without losing the derivative there.
-    inside = p + jax.lax.stop_gradient(jnp.clip(p, 1e-100, 1 - 2.0**-53) - p)
+    inside = p + jax.lax.stop_gradient(jnp.clip(p, *_INSIDE) - p)
     log_z, (by_p, by_q) = _log_z(n, inside, q), _gradient(n, inside, q)
     return log_z, p * (n * (n - 1) / 2 + (1 - p) * by_p), q * by_q
 
@@ -61,7 +63,9 @@ _gradient = jax.jacfwd(_sum_over_clusters, (1, 2))
 
 
 @_log_z.defjvp
-def _log_z_tangent(n: int, point: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
+def _log_z_tangent(
+    n: int, point: tuple[jax.Array, ...], tangents: tuple[jax.Array, ...]
+) -> tuple[jax.Array, jax.Array]:
     """Go forwards even under `grad`, which would otherwise store n² numbers."""
     by_p, by_q = _gradient(n, *point)
     return _log_z(n, *point), by_p * tangents[0] + by_q * tangents[1]

@@ -14,6 +14,7 @@ MOST_SORTED_STATES = 5000
 MOST_SORTED_VERTICES = 600
 MOST_LABELLED_STATES = 200_000
 MOST_BAND_ENTRIES = 4 * 10**7
+_HOPELESS = 50  # with this many vertices and colours, even counting the states is a waste
 
 Parts = tuple[int, ...]
 
@@ -74,7 +75,7 @@ def _partitions(total: int, slots: int, most: int) -> Iterator[Parts]:
     if total == 0:
         yield ()
         return
-    for first in range(-(-total // slots), min(total, most) + 1):
+    for first in range(math.ceil(total / slots), min(total, most) + 1):
         for rest in _partitions(total - first, slots - 1, first):
             yield (first, *rest)
 
@@ -113,7 +114,7 @@ def _log_labellings(parts: Parts, q: int) -> float:
 
 def potts_glauber(n: int, p: float, q: int) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
     """Return the labelled counts, zeros for their log labellings, and the matrix of one update."""
-    size = math.comb(n + q - 1, q - 1) if min(n, q) < 50 else math.inf
+    size = math.comb(n + q - 1, q - 1) if min(n, q) < _HOPELESS else math.inf
     band = size * (q - 1) / (n + q - 1)  # the states in which colour 0 is absent
     if size > MOST_LABELLED_STATES or size * max(band, q * q) > MOST_BAND_ENTRIES:
         raise ValueError(

@@ -1,17 +1,37 @@
 """Exact draws from the Potts law, reweighted so that the barrier is as common as the phase."""
 
 import itertools
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from ... import _checks
+from ..._checks import Array
 from ..phases import Target
 from .transitions import log_class_weight
 
 MOST_TERMS = 4 * 10**9
 _BLOCK = 2**20
 _CAP_RATIO = 1.15
+_TERMS_PER_CALL = 5000  # what a call of NumPy costs, in terms
+_LOG_NOTHING = -1e300  # unlike −∞, it can be subtracted from itself
+_PHASE_SHARE, _RIDGE_SHARE, _FLAT_SHARE = 0.25, 0.5, 0.25
+
+
+class Bias(NamedTuple):
+    """The log density of an `Umbrella` against the Potts law, up to a constant."""
+
+    by_largest: Array
+
+    def __call__(self, counts: Array) -> Array:
+        """Return it for unlabelled counts along the last axis, which may be traced."""
+        xp = _checks.array_module(self, counts)
+        largest = counts.max(axis=-1)
+        ties = (counts == largest[..., None]).sum(axis=-1)
+        return xp.asarray(self.by_largest)[largest] + xp.log(ties.astype(np.float64))
 
 
 class Umbrella:
@@ -30,7 +50,7 @@ class Umbrella:
     def __init__(
         self, n: int, p: float, q: int, home: Target, target: Target, saddle: float
     ) -> None:
-        sizes = np.arange(-(-n // q), n + 1)
+        sizes = np.arange(math.ceil(n / q), n + 1)
         sizes = sizes[~target.reached(sizes)]
         self.n, self.q, self.sizes = n, q, sizes
         self.weights = log_class_weight(np.arange(n + 1), p)
@@ -38,7 +58,9 @@ class Umbrella:
         caps = np.maximum(n // q - 1 + _CAP_RATIO**steps, sizes).astype(int)
         caps[2 * sizes >= n] = n // 2
         self.groups = [(cap, np.flatnonzero(caps == cap)) for cap in np.unique(caps)]
-        terms = sum((q - 3) * (cap * n + 5000) + cap * len(group) for cap, group in self.groups)
+        terms = sum(
+            (q - 3) * (cap * n + _TERMS_PER_CALL) + cap * len(group) for cap, group in self.groups
+        )
         if terms > MOST_TERMS:
             raise ValueError(
                 f"the estimator's tables are too large at n = {n:,}, q = {q:,}: lower either"
@@ -52,15 +74,11 @@ class Umbrella:
         at_home = home.reached(sizes)
         in_phase = at_home | ((sizes > saddle) == home.upwards)
         phase = special.softmax(np.where(in_phase, mass, -np.inf))
-        ridge = special.softmax(np.where(at_home, -1e300, -mass / 2))
-        self.chances = 0.25 * phase + 0.5 * ridge + 0.25 / len(sizes)
-        self._log_bias = np.full(n + 1, -np.inf)
-        self._log_bias[sizes] = np.log(self.chances) - mass
-
-    def log_bias(self, counts: np.ndarray) -> np.ndarray:
-        """Return the log density against the Potts law, up to a constant, of unlabelled counts."""
-        largest = counts.max(axis=1)
-        return self._log_bias[largest] + np.log((counts == largest[:, None]).sum(axis=1))
+        ridge = special.softmax(np.where(at_home, _LOG_NOTHING, -mass / 2))
+        self.chances = _PHASE_SHARE * phase + _RIDGE_SHARE * ridge + _FLAT_SHARE / len(sizes)
+        by_largest = np.full(n + 1, -np.inf)
+        by_largest[sizes] = np.log(self.chances) - mass
+        self.log_bias = Bias(by_largest)
 
     def draw(self, generator: np.random.Generator, samples: int) -> np.ndarray:
         """Return independent counts, of shape (samples, q)."""
@@ -109,7 +127,7 @@ class Umbrella:
         padded = np.r_[sums[::-1], np.full(cap, -np.inf)]
         terms = np.lib.stride_tricks.sliding_window_view(padded, cap + 1)[self.n - totals]
         terms += self.weights[: cap + 1]
-        scale = np.maximum(terms.max(axis=1), -1e300)
+        scale = np.maximum(terms.max(axis=1), _LOG_NOTHING)
         return np.exp(terms - scale[:, None]), scale
 
 

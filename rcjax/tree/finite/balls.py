@@ -1,13 +1,17 @@
 """A ball in a graph, and the boundary that a configuration outside induces on it."""
 
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ... import _checks
 from ...graph import Graph
 from ...model import as_configuration
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,7 +37,7 @@ class Ball:
         """The number of edges to remove to leave a tree."""
         return self.graph.num_edges - self.graph.num_vertices + 1
 
-    def boundary(self, configuration: Any) -> tuple[np.ndarray, ...]:
+    def boundary(self, configuration: ArrayLike) -> tuple[np.ndarray, ...]:
         """Return the classes of the ball's vertices that are joined outside it, largest first.
 
         Open edges outside the ball join vertices, and so does the parent's wiring. Singletons are
@@ -80,7 +84,7 @@ def ball(graph: Graph, centre: int, radius: int) -> Ball:
     return Ball(subgraph, vertices, edges, np.flatnonzero(distance[vertices] == radius), graph)
 
 
-def _adjacency(edges: np.ndarray, n: int) -> Any:
+def _adjacency(edges: np.ndarray, n: int) -> "sparse.csr_array":
     from scipy import sparse
 
     return sparse.csr_array((np.ones(len(edges)), tuple(edges.T)), shape=(n, n))

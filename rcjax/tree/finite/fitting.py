@@ -16,6 +16,7 @@ import numpy as np
 from jax import lax
 from numpy.typing import ArrayLike
 
+from ... import _checks
 from ...graph import Graph
 from ...model import RandomCluster
 from . import placement
@@ -97,6 +98,8 @@ def fit(graph: Graph, configurations: ArrayLike) -> Fit:
 
 
 def _checked(configurations: ArrayLike, m: int) -> np.ndarray:
+    if _checks.is_traced(configurations):
+        raise TypeError("fit is steered from the host: call it outside jit, vmap and grad")
     array = np.atleast_2d(configurations)
     if array.shape[1:] != (m,) or not len(array):
         raise ValueError(f"configurations must have shape (samples, {m}), got {array.shape}")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from ...exact.ranges import answer_for
 from ...model import RandomCluster
 from .cycle import Cycle, solve_cycle
 from .forest import Forest, forest_of
@@ -21,12 +22,12 @@ _SUBTREE_TOTAL: Rule[jax.Array, jax.Array] = Rule(term=jnp.add, join=jnp.add, ap
 
 def log_partition(model: RandomCluster) -> jax.Array:
     """Return log Z. Every cluster counts, that of the boundary too."""
-    return forest_log_partition(forest_of(model), model.p, model.q)
+    return answer_for(model, forest_log_partition(forest_of(model), model.p, model.q))
 
 
 def edge_marginals(model: RandomCluster) -> jax.Array:
     """Return the chance that each edge is open, in the order of `graph.edges`."""
-    return _edge_marginals(forest_of(model), model.p, model.q)
+    return answer_for(model, _edge_marginals(forest_of(model), model.p, model.q))
 
 
 def connection_probabilities(model: RandomCluster) -> jax.Array:
@@ -34,7 +35,7 @@ def connection_probabilities(model: RandomCluster) -> jax.Array:
 
     It is 1 at a wired vertex, and 0 everywhere if no vertex is wired.
     """
-    return _connection_probabilities(forest_of(model), model.p, model.q)
+    return answer_for(model, _connection_probabilities(_with_boundary(model), model.p, model.q))
 
 
 def messages(model: RandomCluster, *, log: bool = False) -> jax.Array:
@@ -48,7 +49,19 @@ def messages(model: RandomCluster, *, log: bool = False) -> jax.Array:
         model: on a tree or a unicyclic graph, with at most one wired class.
         log: return log f, which does not overflow at high degree.
     """
-    return _messages(forest_of(model), model.p, model.q, log)
+    return answer_for(model, _messages(_with_boundary(model), model.p, model.q, log))
+
+
+def _with_boundary(model: RandomCluster) -> Forest:
+    """Hang the graph for a question about "the boundary", which several lone vertices are not."""
+    forest = forest_of(model)
+    classes = () if model.graph.single_class else model.graph.wired
+    if len(classes) > 1 and all(len(members) == 1 for members in classes):
+        raise ValueError(
+            "each wired class is a single vertex, so none of them is the boundary: "
+            "to join them, use graph.with_boundary(vertices)"
+        )
+    return forest
 
 
 class Ascent(NamedTuple):
@@ -82,7 +95,8 @@ def forest_log_partition(forest: Forest, p: jax.Array, q: jax.Array) -> jax.Arra
     """Return log Z for a graph that is already hung."""
     p, below, cycle = ascend(forest, p, q)
     hanging = jnp.log(below.subtree.across(p, q)[1]).sum()
-    return hanging + forest.wired.any() * jnp.log(q) + (0 if cycle is None else cycle.log_weight)
+    boundary = jnp.where(forest.wired.any(), jnp.log(q), 0.0)
+    return hanging + boundary + (0 if cycle is None else cycle.log_weight)
 
 
 @jax.jit

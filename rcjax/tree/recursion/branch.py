@@ -14,6 +14,8 @@ from .maps import decay
 
 _EPSILON = 2.0**-52
 _STEPS = 6
+_LEAST_ROOT = 1e-300  # keeps a root that exists apart from the trivial one
+_ODDS_ROUNDING = 16  # rounding errors in the odds, at most
 
 
 def _odds_fraction(u: jax.Array, q: jax.Array, degree: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -101,9 +103,9 @@ def _solve_upper(p: jax.Array, q: jax.Array, degree: jax.Array) -> jax.Array:
         numerator = jnp.where(simple, -2 * value, past_vertex)
         moved = u + numerator / jnp.where(simple, slope + jnp.sqrt(discriminant), curvature)
         # The allowance covers the rounding of the odds, and of p_u itself.
-        touches = (1 - p) * discriminant >= -2 * rounding * (16 * (1 - p) + p)
+        touches = (1 - p) * discriminant >= -2 * rounding * (_ODDS_ROUNDING * (1 - p) + p)
         exists = (p > branching_point(q, degree)) | ((q > 2) & touches & jnp.isfinite(discriminant))
-        return jnp.where(exists | (index < _STEPS - 1), jnp.maximum(moved, 1e-300), 0)
+        return jnp.where(exists | (index < _STEPS - 1), jnp.maximum(moved, _LEAST_ROOT), 0)
 
     # Φ < 1/(1 − p), so this start lies above every root.
     shape = jnp.broadcast_shapes(p.shape, q.shape, degree.shape)

@@ -6,15 +6,19 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from ... import _checks
-from .elementwise import RANGES, Reals, checked
+from ... import _checks, _formats
+from ...exact.ranges import Reals
+from .elementwise import RANGES, checked
 from .maps import log_phi
 from .solutions import decay_rate, log_fixed_point, sensitivities
 from .thresholds import p_u
 
 QUANTITIES = ("beta_star", "dbeta_star_dp", "dbeta_star_dq", "dlog_y_star_dp", "dlog_y_star_dq")
 _EPSILON = np.finfo(float).eps
+_LEAST_ROOM = 1e-15
+_LEAST_STEP = 1e-300
 _log_phi = jax.jit(log_phi)
+_Columns = tuple[np.ndarray, ...]
 
 
 class Comparison(NamedTuple):
@@ -28,12 +32,14 @@ class Comparison(NamedTuple):
     closed_form: dict[str, np.ndarray]
     finite_difference: dict[str, np.ndarray]
 
-    def __str__(self) -> str:
-        lines = [" " * 14 + "".join(f"{field.replace('_', ' '):>21}" for field in self._fields)]
-        for name in QUANTITIES:
-            for row in zip(*(np.ravel(method[name]) for method in self), strict=True):
-                lines.append(f"{name:14}" + "".join(f"{value + 0:21.13g}" for value in row))
-        return "\n".join(lines)
+    def __repr__(self) -> str:
+        header = ["", *(field.replace("_", " ") for field in self._fields)]
+        rows = [
+            [name, *(f"{value + 0:.13g}" for value in values)]  # adding 0 turns −0 into 0
+            for name in QUANTITIES
+            for values in zip(*(np.ravel(method[name]) for method in self), strict=True)
+        ]
+        return _formats.table([header, *rows])
 
 
 def compare_derivatives(p: Reals, q: Reals, degree: Reals) -> Comparison:
@@ -44,8 +50,8 @@ def compare_derivatives(p: Reals, q: Reals, degree: Reals) -> Comparison:
     """
     if _checks.is_traced(p, q, degree):
         raise TypeError("compare_derivatives runs on the host: pass arrays, which it broadcasts")
-    p = _checks.real("p", p, 0, 1, strict=True)
-    p, q, degree = np.broadcast_arrays(p, checked("q", q), checked("degree", degree))
+    inside = _checks.real("p", p, 0, 1, strict=True)
+    p, q, degree = np.broadcast_arrays(inside, checked("q", q), checked("degree", degree))
     rate, message = sensitivities(p, q, degree), sensitivities(p, q, degree, of=log_fixed_point)
     log_y = np.asarray(message.value)
     methods = (
@@ -56,7 +62,7 @@ def compare_derivatives(p: Reals, q: Reals, degree: Reals) -> Comparison:
     return Comparison(*(dict(zip(QUANTITIES, map(np.asarray, m), strict=True)) for m in methods))
 
 
-def _closed_forms(log_y: np.ndarray, p: np.ndarray, q: np.ndarray, d: np.ndarray) -> tuple:
+def _closed_forms(log_y: np.ndarray, p: np.ndarray, q: np.ndarray, d: np.ndarray) -> _Columns:
     """Equation (57) and the implicit derivatives of Fact C.1, with the terms divided by y*."""
     c, inverse, complement = 1 - p, np.exp(-log_y), -np.expm1(-log_y)
     k = p + q * c
@@ -72,19 +78,27 @@ def _closed_forms(log_y: np.ndarray, p: np.ndarray, q: np.ndarray, d: np.ndarray
     return rate, rate_p, rate * (direct_q + follow * log_y_q), log_y_p, log_y_q
 
 
-def _central(function: Callable, x: np.ndarray, step: Reals, least: float, most: float) -> Reals:
+def _central(
+    function: Callable[[np.ndarray], jax.Array],
+    x: np.ndarray,
+    step: np.ndarray,
+    least: float,
+    most: float,
+) -> np.ndarray:
     low, high = np.maximum(x - step, least), np.minimum(x + step, most)
     return (np.asarray(function(high)) - np.asarray(function(low))) / (high - low)
 
 
-def _differences(log_y: np.ndarray, p: np.ndarray, q: np.ndarray, degree: np.ndarray) -> tuple:
+def _differences(log_y: np.ndarray, p: np.ndarray, q: np.ndarray, degree: np.ndarray) -> _Columns:
     # The step balances rounding against truncation, which grows near p_u and near 1.
     room = np.minimum(np.abs(p - np.asarray(p_u(q, degree))), (1 - p) / (1 + log_y)) / p
-    step = np.cbrt(_EPSILON * np.clip(room, 1e-15, 1) ** 2)
+    step = np.cbrt(_EPSILON * np.clip(room, _LEAST_ROOM, 1) ** 2)
 
-    def both(function: Callable) -> tuple:
+    def both(function: Callable[..., jax.Array]) -> _Columns:
         return (
-            _central(lambda p: function(p, q, degree), p, p * step + 1e-300, 0, 1 - _EPSILON / 2),
+            _central(
+                lambda p: function(p, q, degree), p, p * step + _LEAST_STEP, 0, 1 - _EPSILON / 2
+            ),
             _central(lambda q: function(p, q, degree), q, q * step, *RANGES["q"]),
         )
 

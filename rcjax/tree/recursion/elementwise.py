@@ -2,9 +2,10 @@
 
 import functools
 import inspect
+import itertools
 import math
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from collections.abc import Callable, Mapping
+from typing import ParamSpec, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -12,12 +13,13 @@ import numpy as np
 
 from ... import _checks
 from ...engines.engine import WIDE_VECTORS
+from ...exact.ranges import Reals, defined_where
 
-Reals: TypeAlias = Any  # a number or an array from the caller; a float64 array inside the function
 P = ParamSpec("P")
 T = TypeVar("T")
+_Options = tuple[tuple[str, object], ...]  # the static arguments, by name
 
-_GRID = 1 << 14
+_GRID = 1 << 14  # points from which a grid is worth a program of its own
 _BLOCK = 50_000  # points of a grid at once, which bounds the scratch memory
 
 # Within these, no second derivative overflows on its way to a finite result.
@@ -30,77 +32,102 @@ RANGES = {
 }
 
 
-def checked(name: str, value: Any) -> _checks.Array:
-    """Return an argument of the recursion as float64, if it lies in its range."""
+def checked(name: str, value: Reals) -> _checks.Array:
+    """Return an argument of the recursion as float64, if it lies in its range or is traced."""
+    if _checks.is_traced(value):
+        _checks.wide_numbers()
+        return jnp.asarray(value, jnp.float64)
     if isinstance(value, int):
         value = float(value)
-    if name == "y" and not _checks.is_traced(value):  # a wired vertex sends the message ∞
+    if name == "y":  # a wired vertex sends the message ∞
         _checks.real(name, np.nan_to_num(value, nan=np.nan), *RANGES[name])
         return np.asarray(value, np.float64)
     array = _checks.real(name, value, *RANGES[name])
-    if name == "degree" and not _checks.is_traced(array) and (array % 1).any():
+    if name == "degree" and (array % 1).any():
         raise ValueError(f"degree must be a whole number, got {array[array % 1 != 0][0]}")
     return array
+
+
+def arrays(*values: Reals) -> tuple[jax.Array, ...]:
+    """Return the arguments of an `elementwise` function as the arrays that they have become."""
+    return tuple(map(jnp.asarray, values))
+
+
+def _in_range(name: str, value: jax.Array) -> jax.Array:
+    least, most = RANGES[name]
+    inside = (least <= value) & (value <= most)
+    return inside & (value == jnp.floor(value)) if name == "degree" else inside
 
 
 def elementwise(function: Callable[P, T]) -> Callable[P, T]:
     """Compile a function, and check the arguments named in RANGES. The others are static.
 
-    A traced argument cannot raise, so where it is out of range the result is NaN.
+    A traced argument cannot raise, so where it is out of range the result is NaN, and so are
+    its derivatives. A result that is a whole number has no NaN, so it raises when it is computed.
     """
     signature = inspect.signature(function)
 
-    def guarded(**arguments: Any) -> T:
-        valid: Any = True
-        for name, (least, most) in RANGES.items():
-            if name in arguments:
-                valid &= (least <= arguments[name]) & (arguments[name] <= most)
-        mask = jnp.where(valid, 1.0, jnp.nan)
+    def guarded(numbers: dict[str, jax.Array], options: _Options) -> T:
+        valid = functools.reduce(jnp.logical_and, itertools.starmap(_in_range, numbers.items()))
+        result = function(**numbers, **dict(options))  # type: ignore[call-arg, arg-type]
+        return defined_where(valid, result, *numbers.values())
 
-        def masked(leaf: jax.Array) -> jax.Array:
-            extra_axes = range(mask.ndim, leaf.ndim)
-            return leaf * jnp.expand_dims(mask, extra_axes) if leaf.dtype == float else leaf
-
-        return jax.tree.map(masked, function(**arguments))  # type: ignore[call-arg]
-
-    def in_blocks(**arguments: Any) -> T:
+    def in_blocks(numbers: dict[str, jax.Array], options: _Options) -> T:
         """Cut only the longest axis, so that work on one argument is still shared by the others."""
-        arrays = {name: x for name, x in arguments.items() if name in RANGES}
-        shape = jnp.broadcast_shapes(*(x.shape for x in arrays.values()))
+        shape = jnp.broadcast_shapes(*(x.shape for x in numbers.values()))
         axis, length = int(np.argmax(shape)), max(shape)
-        count = min(-(-math.prod(shape) // _BLOCK), length)
-        back = axis - len(shape)
-        along = {name: x for name, x in arrays.items() if x.ndim >= -back and x.shape[back] > 1}
+        count = min(math.ceil(math.prod(shape) / _BLOCK), length)
+        from_end = axis - len(shape)  # broadcasting aligns the arguments by their last axes
+        varying = {
+            name: x for name, x in numbers.items() if x.ndim >= -from_end and x.shape[from_end] > 1
+        }
 
         def cut(x: jax.Array) -> jax.Array:
-            rows = jnp.arange(length + -length % count).reshape(count, -1)
-            return jnp.moveaxis(x.take(rows, back, mode="clip"), back - 1, 0)
+            rows = jnp.arange(count * math.ceil(length / count)).reshape(count, -1)
+            return jnp.moveaxis(x.take(rows, from_end, mode="clip"), from_end - 1, 0)
 
         def join(leaf: jax.Array) -> jax.Array:
             whole = jax.lax.collapse(jnp.moveaxis(leaf, 0, axis), axis, axis + 2)
             return jax.lax.slice_in_dim(whole, 0, length, axis=axis)
 
-        blocks = jax.lax.map(lambda block: guarded(**arguments | block), jax.tree.map(cut, along))
-        return jax.tree.map(join, blocks)
+        blocks = jax.tree.map(cut, varying)
+        results = jax.lax.map(lambda block: guarded(numbers | block, options), blocks)
+        return jax.tree.map(join, results)
 
     guarded.__name__ = in_blocks.__name__ = function.__name__
-    jit = functools.partial(jax.jit, static_argnames=signature.parameters.keys() - RANGES.keys())
+    jit = functools.partial(jax.jit, static_argnames="options")
     compiled, for_grids = jit(guarded), jit(in_blocks, compiler_options=WIDE_VECTORS)
 
     @functools.wraps(function)
     def public(*args: P.args, **kwargs: P.kwargs) -> T:
         arguments = signature.bind(*args, **kwargs).arguments
-        arrays = {name: checked(name, arguments[name]) for name in RANGES if name in arguments}
-        shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
-        if math.prod(shape) < _GRID or _checks.is_traced(arrays):
-            return compiled(**arguments | arrays)
+        numbers = {name: checked(name, arguments[name]) for name in RANGES if name in arguments}
+        options = tuple(item for item in arguments.items() if item[0] not in RANGES)
+        if _checks.is_traced(numbers):
+            return _refusing(compiled(numbers, options), numbers)
+        if math.prod(np.broadcast_shapes(*(x.shape for x in numbers.values()))) < _GRID:
+            return compiled(numbers, options)
         with jax.ensure_compile_time_eval():  # which makes this jit outermost
-            return for_grids(**arguments | arrays)
+            return for_grids(numbers, options)
 
     return public
 
 
-def partial_derivative(function: Callable[..., T], index: int, *arguments: Any) -> tuple[T, T]:
+def _refusing(result: T, numbers: Mapping[str, _checks.Array]) -> T:
+    """Make a result that is a whole number raise if a traced argument is out of range."""
+    if not isinstance(result, jax.Array) or not jnp.issubdtype(result.dtype, jnp.integer):
+        return result
+    whole: jax.Array = result
+    for name, value in numbers.items():
+        holds = _in_range(name, jnp.asarray(value)).all()
+        message = "a traced {} is out of its range, from {:g} to {:g}".format(name, *RANGES[name])
+        whole = _checks.checked(whole, holds, message)
+    return cast(T, whole)
+
+
+def partial_derivative(
+    function: Callable[..., T], index: int, *arguments: jax.Array
+) -> tuple[T, T]:
     """Return an elementwise function's value, and its derivative in one argument."""
 
     def of_one(x: jax.Array) -> T:

@@ -6,8 +6,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from .elementwise import Reals, elementwise
+from ...exact.ranges import Reals
+from .elementwise import arrays, elementwise
 
+Number = jax.Array | float
+
+_UNBOUNDED = 1e100  # at p = 1, messages above this are passed on as they are
 _SERIES_BELOW = 0.25
 _SERIES = tuple((-1) ** k / math.factorial(k + 1) for k in range(12))
 
@@ -33,7 +37,7 @@ def decay(x: jax.Array) -> Decay:
     """
     small = x < _SERIES_BELOW
     near = jnp.where(small, x, 0)
-    series: Reals = _SERIES[-1]
+    series: Number = _SERIES[-1]
     for coefficient in _SERIES[-2::-1]:
         series = series * near + coefficient
     left = jnp.exp(-x)
@@ -41,18 +45,18 @@ def decay(x: jax.Array) -> Decay:
     return Decay(left, lost, jnp.where(small, series, lost), jnp.where(small, 1, x))
 
 
-def _excess(inverse: jax.Array, complement: jax.Array, p: Reals, q: Reals) -> jax.Array:
+def _excess(inverse: jax.Array, complement: jax.Array, p: Number, q: Number) -> jax.Array:
     """Φ(y) − 1 from 1/y and 1 − 1/y, in which nothing cancels or overflows."""
     return p * complement / ((1 - p) * complement + (p + q * (1 - p)) * inverse)
 
 
-def log_phi(log_y: jax.Array, p: Reals, q: Reals) -> jax.Array:
+def log_phi(log_y: jax.Array, p: Number, q: Number) -> jax.Array:
     """Return log Φ(y) from log y, with no check of the arguments."""
     inverse, complement, *_ = decay(log_y)
     return jnp.log1p(_excess(inverse, complement, p, q))
 
 
-def connection(log_y: jax.Array, q: Reals) -> jax.Array:
+def connection(log_y: jax.Array, q: Number) -> jax.Array:
     """Return (y − 1)/(y + q − 1): the chance that a root with message y reaches the boundary."""
     inverse, complement, *_ = decay(log_y)
     return complement / (complement + q * inverse)
@@ -61,7 +65,8 @@ def connection(log_y: jax.Array, q: Reals) -> jax.Array:
 def _excess_at(y: jax.Array, p: jax.Array, q: jax.Array) -> jax.Array:
     near = jnp.where(y < 2, y, 1)
     complement = jnp.where(y < 2, (near - 1) / near, 1 - 1 / y)
-    unbounded = (p == 1) & (y > 1e100)  # Φ(y) = y, and the quotient's derivatives would overflow
+    # There Φ(y) = y, and the quotient's derivatives would overflow.
+    unbounded = (p == 1) & (y > _UNBOUNDED)
     return jnp.where(unbounded, y, _excess(jnp.where(unbounded, 1, 1 / y), complement, p, q))
 
 
@@ -71,12 +76,14 @@ def phi(y: Reals, p: Reals, q: Reals) -> jax.Array:
 
     It is the factor that a child with message y gives to its parent's message.
     """
+    y, p, q = arrays(y, p, q)
     return 1 + _excess_at(y, p, q)
 
 
 @elementwise
 def g(y: Reals, p: Reals, q: Reals, degree: Reals) -> jax.Array:
     """Return g(y) = Φ(y)^d: the message of a vertex whose d = degree − 1 children all send y."""
+    y, p, q, degree = arrays(y, p, q, degree)
     log_g = (degree - 1) * jnp.log1p(_excess_at(y, p, q))
     overflows = jnp.isinf(jnp.exp(log_g))
     return jnp.where(overflows, jnp.inf, jnp.exp(jnp.where(overflows, 0, log_g)))

@@ -11,7 +11,7 @@ carried beside it. The gap is that mean times the tilted average of a bounded fa
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +28,12 @@ MAX_SAMPLES = 2**28
 MAX_DEGREE = 10_000
 _LEAST_OF_EACH_KIND = 32  # of leaf, wired or free, to be expected in one population
 _MAX_LEVELS = 1000
+_LEAST_POPULATION = 16
+_HEIGHTS = 8, 100_000
+_LEAST_FALL = 0.1  # of the gap over the fitted heights, for the rate to have an error
+_LOG_VISIBLE = -10  # relative deficits below this are too near rounding for members to measure
+_STRAY_ERRORS = 4
+_LOG_LINEAR = -100  # below these odds the deficit is linear in them
 
 
 class SpatialMixing(NamedTuple):
@@ -57,11 +63,20 @@ class SpatialMixing(NamedTuple):
         """The gap at each height."""
         return np.exp(self.log_gap)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return (
             f"gap {self.gap[-1]:.3g} at height {self.heights[-1]}, "
             f"rate {self.rate:.12g} ± {self.rate_error:.2g}, β* = {self.decay_rate:.12g}"
         )
+
+
+class _Level(NamedTuple):
+    """One height. Messages are held as their logarithms."""
+
+    log_wired: jax.Array
+    plain: jax.Array
+    tilted: jax.Array
+    log_deficit: jax.Array
 
 
 class LeastTheta(NamedTuple):
@@ -87,7 +102,7 @@ def spatial_mixing(
     """
     p, q, degree = _parameters(p, q, degree)
     theta, size = _one("theta", _checks.real("theta", theta, 0, 1)), _population_size(samples)
-    height = _checks.integer("height", height, 8, 100_000)
+    height = _checks.integer("height", height, *_HEIGHTS)
     if p in (0, 1) or theta == 1:
         raise ValueError("there is no rate to fit at p = 0, p = 1 or theta = 1: move it inside")
     rarer = min(theta, 1 - theta)
@@ -102,7 +117,7 @@ def spatial_mixing(
     # The transient dies at least as fast as the gap, so the drift still to come is a geometric
     # series that starts from the drift seen in the window.
     fall = -np.expm1(log_gap[-1] - log_gap[window[0]])
-    drift = 2 * np.ptp(np.diff(log_gap[window])) / fall if fall > 0.1 else math.inf
+    drift = 2 * np.ptp(np.diff(log_gap[window])) / fall if fall > _LEAST_FALL else math.inf
     rounding = 4 * np.finfo(float).eps * abs(log_gap[-1])
     rate = math.exp(slopes.mean())
     return SpatialMixing(
@@ -137,16 +152,19 @@ def _one(name: str, value: _checks.Array) -> float:
     return float(value)
 
 
-def _parameters(p: Any, q: Any, degree: Any) -> tuple[float, float, int]:
+def _parameters(p: float, q: float, degree: int) -> tuple[float, float, int]:
     whole = _checks.integer("degree", degree, 3, MAX_DEGREE)
     return _one("p", checked("p", p)), _one("q", checked("q", q)), whole
 
 
 def _population_size(samples: int) -> int:
-    return _checks.integer("samples", samples, 16 * POPULATIONS, MAX_SAMPLES) // POPULATIONS
+    return (
+        _checks.integer("samples", samples, _LEAST_POPULATION * POPULATIONS, MAX_SAMPLES)
+        // POPULATIONS
+    )
 
 
-def _standard_error(values: np.ndarray) -> Any:
+def _standard_error(values: np.ndarray) -> np.ndarray:
     return values.std(axis=0, ddof=1) / math.sqrt(len(values))
 
 
@@ -201,7 +219,7 @@ def _mean_deficit(log_y: jax.Array, log_wired: jax.Array) -> tuple[jax.Array, ja
     return jnp.log(mean) - least, deficits.std() / mean / math.sqrt(len(log_y))
 
 
-def _anchored(
+def _corrected(
     log_deficit: jax.Array, plain: jax.Array, tilted: jax.Array, log_wired: jax.Array
 ) -> jax.Array:
     """Reset the carried mean if it has strayed from the members, as it does while they are near 1.
@@ -210,8 +228,9 @@ def _anchored(
     """
     measured, error = _mean_deficit(plain, log_wired)
     common = _mean_deficit(tilted, log_wired)[0] < measured + math.log(2)
-    can_tell = common & (measured + log_wired > -10) & jnp.isfinite(log_wired)
-    return jnp.where(can_tell & (abs(log_deficit - measured) > 4 * error), measured, log_deficit)
+    can_tell = common & (measured + log_wired > _LOG_VISIBLE) & jnp.isfinite(log_wired)
+    strayed = abs(log_deficit - measured) > _STRAY_ERRORS * error
+    return jnp.where(can_tell & strayed, measured, log_deficit)
 
 
 @partial(jax.jit, static_argnames=("height", "size"))
@@ -221,9 +240,9 @@ def _log_gaps(
     """By population and height: the log of the mean gap, and the most that one member could add."""
     k = p + q * (1 - p)
 
-    def level(state: tuple, key: jax.Array) -> tuple[tuple, jax.Array]:
+    def level(state: _Level, key: jax.Array) -> tuple[_Level, jax.Array]:
         log_wired, plain, tilted, log_deficit = state
-        log_deficit = _anchored(log_deficit, plain, tilted, log_wired)
+        log_deficit = _corrected(log_deficit, plain, tilted, log_wired)
         wired, own = decay(log_wired), decay(tilted)
         factor, at_wired = (1 / (own.lost + q * own.left)).mean(), 1 / (wired.lost + q * wired.left)
         log_gap = log_deficit + jnp.log(q * at_wired) + jnp.log(factor)
@@ -232,22 +251,23 @@ def _log_gaps(
         weights = 1 / (own.lost + k * own.left)  # δ over the deficit, up to a common factor
         log_odds = log_deficit + jnp.log(p * weights.mean())  # becomes log(E δ / a)
         log_odds += jnp.log(k / ((1 - p) * wired.lost + k * wired.left))
-        rise = jax.nn.softplus(jnp.maximum(log_odds, -100))
+        rise = jax.nn.softplus(jnp.maximum(log_odds, _LOG_LINEAR))
         log_wired, total = (degree - 1) * log_phi(log_wired, p, q), (degree - 1) * rise
-        log_deficit = total + jnp.log(-jnp.expm1(-total)) + jnp.minimum(log_odds + 100, 0)
+        log_deficit = total + jnp.log(-jnp.expm1(-total)) + jnp.minimum(log_odds - _LOG_LINEAR, 0)
 
         keys = jax.random.split(key, 3)
         terms, biased = log_phi(plain, p, q), _resample(keys[0], log_phi(tilted, p, q), weights)
         plain = _sum_over_children(keys[1], terms, degree)
         tilted = _tilted_sum(keys[2], terms, biased, degree, rise)
-        return (log_wired, plain, tilted, log_deficit - log_wired), jnp.stack([log_gap, unseen])
+        return _Level(log_wired, plain, tilted, log_deficit - log_wired), jnp.stack(
+            [log_gap, unseen]
+        )
 
     def population(key: jax.Array) -> jax.Array:
         keys = jax.random.split(key, height + 2)
         plain = jnp.where(jax.random.bernoulli(keys[0], theta, (size,)), jnp.inf, 0)
-        return jax.lax.scan(level, (jnp.inf, plain, jnp.zeros(size), jnp.log1p(-theta)), keys[1:])[
-            1
-        ]
+        leaves = _Level(jnp.float64(jnp.inf), plain, jnp.zeros(size), jnp.log1p(-theta))
+        return jax.lax.scan(level, leaves, keys[1:])[1]
 
     return jnp.moveaxis(jax.lax.map(population, jax.random.split(key, POPULATIONS)), -1, 0)
 
@@ -258,18 +278,18 @@ def _least_wired(
 ) -> jax.Array:
     """For each population, the least number of wired leaves from which it reaches y*."""
 
-    def undecided(state: tuple) -> jax.Array:
+    def undecided(state: tuple[int, jax.Array]) -> jax.Array:
         # Φ is increasing, so a population that lies on one side of a fixed point stays there.
         level, log_y = state
         return (log_y.min() < watershed) & (log_y.max() > watershed) & (level < _MAX_LEVELS)
 
     def population(key: jax.Array) -> jax.Array:
-        def climb(state: tuple) -> tuple:
+        def climb(state: tuple[int, jax.Array]) -> tuple[int, jax.Array]:
             level, log_y = state
             terms = log_phi(log_y, p, q)
             return level + 1, _sum_over_children(jax.random.fold_in(key, level), terms, degree)
 
-        def halve(_: int, bracket: tuple) -> tuple:
+        def halve(_: int, bracket: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
             few, enough = bracket
             middle = (few + enough) // 2
             leaves = jnp.where(jnp.arange(size) < middle, jnp.inf, 0)

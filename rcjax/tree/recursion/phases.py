@@ -1,12 +1,17 @@
 """What the fixed points say about the infinite tree and about large random regular graphs."""
 
+from typing import Literal, get_args
+
 import jax
 import jax.numpy as jnp
 
 from ... import _checks
-from .elementwise import Reals, elementwise
+from ...exact.ranges import Reals
+from .elementwise import arrays, elementwise
 from .maps import connection, decay
 from .solutions import log_fixed_point
+
+Phase = Literal["ordered", "disordered"]
 
 
 @elementwise
@@ -15,14 +20,15 @@ def root_connection(p: Reals, q: Reals, degree: Reals, regular: bool = False) ->
 
     The root has d children, or `degree` children if `regular`.
     """
+    p, q, degree = arrays(p, q, degree)
     children = degree if regular else degree - 1
     chance = connection(log_fixed_point(p, q, degree) * (children / (degree - 1)), q)
     # At p = 1 the message is ∞ and has no derivative; this term restores the curvature.
     return chance - jnp.where((p == 1) & (children == 2), q * (1 - p) ** 2, 0)
 
 
-def _log_message(p: jax.Array, q: jax.Array, degree: jax.Array, phase: str) -> jax.Array:
-    if _checks.choice("phase", phase, ("ordered", "disordered")) == "ordered":
+def _log_message(p: jax.Array, q: jax.Array, degree: jax.Array, phase: Phase) -> jax.Array:
+    if _checks.choice("phase", phase, get_args(Phase)) == "ordered":
         return log_fixed_point(p, q, degree)
     return jnp.zeros(jnp.broadcast_shapes(p.shape, q.shape, degree.shape))
 
@@ -36,11 +42,12 @@ def _log_edge_factor(p: jax.Array, q: jax.Array, joined: jax.Array) -> jax.Array
 
 
 @elementwise
-def bethe_free_energy(p: Reals, q: Reals, degree: Reals, phase: str = "ordered") -> jax.Array:
+def bethe_free_energy(p: Reals, q: Reals, degree: Reals, phase: Phase = "ordered") -> jax.Array:
     """Return a phase's Bethe value of (log Z)/n on a regular graph; the larger one dominates.
 
     The `"ordered"` phase has the message y*, and the `"disordered"` phase has the message 1.
     """
+    p, q, degree = arrays(p, q, degree)
     log_y = _log_message(p, q, degree, phase)
     joined = connection(log_y, q)
     inverse, complement, *_ = decay(log_y * (degree / (degree - 1)))
@@ -49,8 +56,9 @@ def bethe_free_energy(p: Reals, q: Reals, degree: Reals, phase: str = "ordered")
 
 
 @elementwise
-def edge_density(p: Reals, q: Reals, degree: Reals, phase: str = "ordered") -> jax.Array:
+def edge_density(p: Reals, q: Reals, degree: Reals, phase: Phase = "ordered") -> jax.Array:
     """Return the chance that an edge is open in the `"ordered"` or the `"disordered"` phase."""
+    p, q, degree = arrays(p, q, degree)
     joined = connection(_log_message(p, q, degree, phase), q) ** 2
     weight = p * (joined + (1 - joined) / q)
     return weight / (weight + (1 - p))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from ...exact.ranges import Reals
 from . import branch
-from .elementwise import Reals, elementwise, partial_derivative
+from .elementwise import arrays, elementwise, partial_derivative
 from .maps import log_phi
 from .thresholds import p_s, p_u
 
@@ -18,6 +19,7 @@ REGIMES = (
     "at p_u or p_s, with q > 2",
     "at p_u = p_s, with q ≤ 2",
 )
+_BELOW, _BETWEEN, _ABOVE, _AT_AN_END, _CRITICAL = range(len(REGIMES))
 
 
 class Sensitivities(NamedTuple):
@@ -59,6 +61,7 @@ def _slope(log_y: jax.Array, p: jax.Array, q: jax.Array, degree: jax.Array) -> j
 @elementwise
 def log_fixed_point(p: Reals, q: Reals, degree: Reals) -> jax.Array:
     """Return log y*, which is finite for every p < 1."""
+    p, q, degree = arrays(p, q, degree)
     return jnp.where(p == 1, jnp.inf, (degree - 1) * branch.upper_root(_below_one(p), q, degree))
 
 
@@ -68,7 +71,9 @@ def _fixed_point(p: jax.Array, q: jax.Array, degree: jax.Array) -> jax.Array:
 
 
 @_fixed_point.defjvp
-def _fixed_point_tangent(arguments: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
+def _fixed_point_tangent(
+    arguments: tuple[jax.Array, ...], tangents: tuple[jax.Array, ...]
+) -> tuple[jax.Array, jax.Array]:
     # y* multiplies last and saturates: in reverse mode it would come first, and ∞ · 0 is NaN.
     y = _fixed_point(*arguments)
     largest = jnp.finfo(y.dtype).max
@@ -86,12 +91,13 @@ def fixed_point(p: Reals, q: Reals, degree: Reals) -> jax.Array:
 
     It is 1 below p_u. At p = 1, and where it overflows, it is ∞ with derivatives 0.
     """
-    return _fixed_point(p, q, degree)
+    return _fixed_point(*arrays(p, q, degree))
 
 
 @elementwise
 def decay_rate(p: Reals, q: Reals, degree: Reals) -> jax.Array:
     """Return β* = g′(y*), the factor by which the boundary's influence falls with each level."""
+    p, q, degree = arrays(p, q, degree)
     inside, closed = _below_one(p), 1 - p
     rate = _slope((degree - 1) * branch.upper_root(inside, q, degree), inside, q, degree)
     # At p = 1 the rate is 0, and its expansion to second order in 1 − p gives its derivatives.
@@ -108,6 +114,7 @@ def sensitivities(
 
     `of` may be any other elementwise function of (p, q, degree), such as `fixed_point`.
     """
+    p, q, degree = arrays(p, q, degree)
     value, linear = jax.linearize(lambda p, q: of(p, q, degree), p, q)
     dp = linear(jnp.ones_like(p), jnp.zeros_like(q))
     return Sensitivities(value, dp, linear(jnp.zeros_like(p), jnp.ones_like(q)))
@@ -116,24 +123,29 @@ def sensitivities(
 @elementwise
 def regime(p: Reals, q: Reals, degree: Reals) -> jax.Array:
     """Return which case of Theorem 2.6 holds, as an index into `REGIMES`."""
+    return _regime(*arrays(p, q, degree))
+
+
+def _regime(p: jax.Array, q: jax.Array, degree: jax.Array) -> jax.Array:
     upper = p_s(q, degree)
     ordered = log_fixed_point(p, q, degree) > 0
     between = (p > p_u(q, degree)) & (p < upper)
     cases = [(p > upper) | (p == 1), (p == upper) & (q <= 2), ~ordered, between]
-    return jnp.select(cases, [2, 4, 0, 1], 3)
+    return jnp.select(cases, [_ABOVE, _CRITICAL, _BELOW, _BETWEEN], _AT_AN_END)
 
 
 @elementwise
 def fixed_points(p: Reals, q: Reals, degree: Reals) -> FixedPoints:
     """Return every fixed point of g in [1, ∞], with its slope and its stability."""
-    case = regime(p, q, degree)
-    three = case == 1
+    p, q, degree = arrays(p, q, degree)
+    case = _regime(p, q, degree)
+    three = case == _BETWEEN
     inside = jnp.where(three, p, 0.5)
     log_middle = jnp.where(three, (degree - 1) * branch.lower_root(inside, q, degree), 0)
     log_largest = log_fixed_point(p, q, degree)
     below, ordered = (p < p_s(q, degree)), log_largest > 0
 
-    def slots(*columns: Reals) -> jax.Array:
+    def slots(*columns: jax.Array | float) -> jax.Array:
         return jnp.stack(jnp.broadcast_arrays(*columns), axis=-1)
 
     slopes = (_slope(log_y, p, q, degree) for log_y in (jnp.zeros(case.shape), log_middle))
@@ -141,6 +153,6 @@ def fixed_points(p: Reals, q: Reals, degree: Reals) -> FixedPoints:
         values=slots(1.0, jnp.exp(log_middle), fixed_point(p, q, degree)),
         log_values=slots(0.0, log_middle, log_largest),
         slopes=slots(*slopes, decay_rate(p, q, degree)),
-        stable=slots(below | (case == 4), False, ordered & ~(below & (case == 3))),
+        stable=slots(below | (case == _CRITICAL), False, ordered & ~(below & (case == _AT_AN_END))),
         exists=slots(True, three, ordered),
     )

@@ -4,8 +4,9 @@ import jax
 import jax.numpy as jnp
 
 from ..._roots import bisect, implicit_root
+from ...exact.ranges import Reals
 from . import branch
-from .elementwise import Reals, elementwise, partial_derivative
+from .elementwise import arrays, elementwise, partial_derivative
 from .maps import decay
 
 
@@ -18,12 +19,14 @@ def _first_order(q: jax.Array, threshold: jax.Array, bound: jax.Array) -> jax.Ar
 @elementwise
 def p_s(q: Reals, degree: Reals) -> jax.Array:
     """Return q/(d + q − 1), above which the trivial fixed point is unstable."""
+    q, degree = arrays(q, degree)
     return branch.branching_point(q, degree)
 
 
 @elementwise
 def p_c(q: Reals, degree: Reals) -> jax.Array:
     """Return the p at which the two phases have the same Bethe free energy; p_s for q ≤ 2."""
+    q, degree = arrays(q, degree)
     # p_c = (1 − (q − 1)^(−2/Δ)) / (1 − 1/(q − 1)), which is 0/0 at q = 2.
     log_rest = jnp.log(jnp.where(q > 2, q - 1, 1))
     part, whole = decay(2 / degree * log_rest), decay(log_rest)
@@ -35,6 +38,7 @@ def p_c(q: Reals, degree: Reals) -> jax.Array:
 @elementwise
 def p_u(q: Reals, degree: Reals) -> jax.Array:
     """Return the p below which 1 is the only fixed point; p_s for q ≤ 2."""
+    q, degree = arrays(q, degree)
     above_two = jnp.where(q > 2, q, 3)
     least = branch.odds(branch.fold(above_two, degree), above_two, degree)
     tangency = jnp.where(least < 1, least / (1 + least), 1 - 1 / (1 + least))
@@ -52,11 +56,12 @@ def least_q(degree: Reals, a: Reals = 1.0) -> jax.Array:
 
     The least whole number of colours is `floor(least_q(degree, a)) + 1`.
     """
+    degree, a = arrays(degree, a)
 
     def solve(a: jax.Array, d: jax.Array) -> jax.Array:
         return bisect(lambda u: _rate_shortfall(u, a, d), 0, (a + 2) * jnp.log(d) / (d - 1))
 
-    u = implicit_root(_rate_shortfall, solve, jnp.asarray(a), degree - 1)
+    u = implicit_root(_rate_shortfall, solve, a, degree - 1)
     # The odds are linear in q, and at p_s they equal q/(d − 1).
     constant, slope = partial_derivative(branch.odds, 1, u, jnp.zeros(()), degree)
     return constant / (1 / (degree - 2) - slope)
