@@ -6,9 +6,10 @@ from typing import Any
 
 import xarray as xr
 
-from .calls import perfect
+from .calls import perfect, tree_samples
 from .ensemble import store
 from .ensemble.jobs import draws
+from .results import rare
 from .results.coupling import CouplingTimes
 from .results.passage import PassageTimes
 
@@ -20,6 +21,8 @@ _PRESENT: dict[str, Callable[[xr.Dataset], Any]] = {
     "samples": draws.present,
     "mean-field samples": draws.present,
     "perfect samples": perfect.present,
+    tree_samples.KIND: tree_samples.present,
+    rare.KIND: rare.present,
 }
 
 

@@ -1,35 +1,31 @@
 """Coupling times of the two-block dynamics on a tree."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 
 from .. import _checks, _random
 from .._pytree import pytree
 from ..dynamics.blocks import BlockPair, TwoBlockCoupling
 from ..ensemble import driver
-from ..ensemble.job import Cost, Job, Report, Run
+from ..ensemble.job import Cost, Run
+from ..ensemble.jobs.passage import Passage, Until
 from ..model import RandomCluster
 from ..results.coupling import CouplingTimes
 
+_SCRATCH_BYTES_PER_VERTEX = 160
+
 
 @pytree
-class _Job(Job):
-    coupling: TwoBlockCoupling
+class _UntilMet(Until[BlockPair]):
+    def step_key(self, key: jax.Array, steps: jax.Array) -> jax.Array:
+        """Return the pair's own key: its step folds in the clock, and saved runs rely on that."""
+        return jax.random.clone(key)
 
-    def start(self, key: jax.Array, given: Any) -> BlockPair:
-        return jax.tree.map(jnp.asarray, self.coupling.init())
 
-    def step(self, key: jax.Array, state: BlockPair, until: jax.Array) -> tuple[BlockPair, None]:
-        stays = state.coalesced | (state.steps >= until)
-        moved = self.coupling.step(key, state)
-        return jax.tree.map(lambda old, new: jnp.where(stays, old, new), state, moved), None
-
-    def report(self, state: BlockPair) -> Report:
-        values = {"times": jnp.asarray(state.time), "coalesced": jnp.asarray(state.coalesced)}
-        return Report(values["coalesced"], values["times"], values)
+def _has_met(pair: BlockPair) -> jax.Array:
+    return jnp.asarray(pair.coalesced)
 
 
 def block_coupling_times(
@@ -63,8 +59,8 @@ def block_coupling_times(
     n = model.graph.num_vertices
     spec = Run(
         kind,
-        _Job(coupling),
-        Cost(nanoseconds=200 * n, scratch_bytes=160 * n),
+        Passage(_UntilMet(coupling, coupling.init(), Partial(_has_met)), "coalesced"),
+        Cost(2 * coupling.chain.nanoseconds, _SCRATCH_BYTES_PER_VERTEX * n),
         _checks.integer("pairs", pairs, 1),
         _checks.integer("max_steps", max_steps, 1),
         model.to_parameters() | {"blocks": np.array([1, 2], np.int8) @ coupling.chain.blocks},

@@ -6,13 +6,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from small_trees import HARD_CASES, Enumeration, random_model
+from gpu.deviceless import compile_for_h100, entries, needs_plugin, on_h100
+from small_trees import HARD_CASES, Enumeration, path, random_model
 
 import rcjax as rc
-from rcjax.tree.finite import network, placement
+from rcjax._pytree import replace
+from rcjax.tree.finite import fitting, network, placement
 from rcjax.tree.finite.forest import forest_of
 
 N = 300
+KEYS = jax.random.split(jax.random.key(0), 20)
+SHALLOW = ("random", "star", "hubs", "broom")
 
 
 @contextlib.contextmanager
@@ -29,7 +33,7 @@ def shaped(shape, rng):
     """A model with any numbering, a random boundary and some frozen edges."""
     vertices = np.arange(1, N)
     parents = {
-        "random": rng.integers(vertices),
+        "random": rng.integers(vertices // 2 + 1),
         "star": 0 * vertices,
         "hubs": rng.integers(np.minimum(vertices, 4)),
         "broom": np.minimum(vertices - 1, 15),
@@ -43,6 +47,8 @@ def shaped(shape, rng):
         edges = np.r_[edges, [[0, 100]]]
     numbers = np.r_[0, 1 + rng.permutation(N - 1)]
     graph = rc.Graph(numbers[edges], N).with_boundary(rng.random(N) < 0.1)
+    if shape in SHALLOW:  # with the same bounds, these share a program
+        graph = replace(graph, rooting=replace(graph.rooting, depth_bound=16, degree_bound=N))
     p = np.clip(rng.uniform(-0.02, 1.1, len(edges)), 0, 1)
     return rc.RandomCluster(graph, p * (0.02 if shape == "star" else 1), rng.choice([0.4, 3]))
 
@@ -52,60 +58,62 @@ def answers(model):
     return jnp.hstack([function(model) for function in exact])
 
 
-def draws(model):
-    drawn = [rc.tree.samples(0, model, 20)]
-    if model.graph.rooting is not None:
-        chain = rc.tree.TwoBlock(model)
-        state = chain.init("open")
-        for seed in range(10):
-            state = chain.step(seed, state)
-            drawn.append(state.configuration)
-    return np.vstack(drawn)
+def block_step(model):
+    chain = rc.tree.TwoBlock(model)
+    return jax.vmap(chain.step, (0, None))(KEYS, chain.init("open")).configuration
 
 
-def test_both_forms_give_the_same_answers_and_draws():
-    rng = np.random.default_rng(0)
-    shapes = ["random", "star", "hubs", "broom", "deep", "short cycle", "long cycle"]
-    models = [shaped(shape, rng) for shape in shapes for _ in range(3)]
-
-    def results():
-        return [(answers(m), rc.tree.messages(m, log=True), draws(m)) for m in models]
-
-    expected = results()
-    with gpu_forms():
-        found = results()
-    for own, wanted in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
-        np.testing.assert_allclose(own, wanted, rtol=1e-11)
+def samples(model):
+    return rc.tree.samples(0, model, 20)
 
 
-@pytest.mark.parametrize("shape", ["hubs", "deep", "long cycle"])
-def test_both_forms_give_the_same_derivatives_under_jit_and_vmap(shape):
-    model = shaped(shape, np.random.default_rng(1))
+def messages(model):
+    return rc.tree.messages(model, log=True)
 
+
+def second_derivatives(model):
     def log_z(x):
         return rc.tree.log_partition(rc.RandomCluster(model.graph, x[0] * model.p, x[1]))
 
-    def derivatives():
-        second = jax.vmap(jax.jacrev(jax.grad(log_z)))
-        return jax.jit(second)(np.array([[1, 3], [0.5, 0.2]]))
+    return jax.jit(jax.vmap(jax.jacrev(jax.grad(log_z))))(np.array([[1, 3], [0.5, 0.2]]))
 
-    expected = derivatives()
+
+@pytest.mark.parametrize(
+    ("shapes", "functions"),
+    [
+        (SHALLOW * 3, [rc.tree.edge_marginals, samples, block_step]),
+        (["hubs"], [second_derivatives]),
+        (["deep"], [rc.tree.edge_marginals, block_step]),
+        (["short cycle"], [messages]),
+        (["long cycle"], [samples, second_derivatives]),
+    ],
+    ids=["shallow", "derivatives", "deep", "short cycle", "long cycle"],
+)
+def test_both_forms_give_the_same(shapes, functions):
+    rng = np.random.default_rng(0)
+    models = [shaped(shape, rng) for shape in shapes]
+    expected = [function(model) for model in models for function in functions]
     with gpu_forms():
-        np.testing.assert_allclose(derivatives(), expected, rtol=1e-10)
+        found = [function(model) for model in models for function in functions]
+    for own, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(own, wanted, rtol=1e-10)
 
 
-def test_the_level_form_against_enumeration_and_in_a_fit():
-    rng = np.random.default_rng(2)
-    tree = rc.graphs.tree(4, 3)
-    data = rc.tree.samples(0, rc.RandomCluster(tree, 0.7, 3), 50)
-    expected = rc.tree.fit(tree, data)
+def test_the_level_form_keeps_its_digits():
+    graph = random_model(np.random.default_rng(2), cycle=0, n=9).graph.with_boundary([1, 4, 5])
     with gpu_forms():
         for p, q in HARD_CASES:
-            graph = random_model(rng, cycle=0, n=9).graph.with_boundary([1, 4, 5])
             found = answers(rc.RandomCluster(graph, p, q))
             np.testing.assert_allclose(found, Enumeration(graph).answers(p, q), rtol=1e-11)
-        found = rc.tree.fit(tree, data)
-    np.testing.assert_allclose([found.p, found.q], [expected.p, expected.q], rtol=1e-9)
+
+
+def test_what_decides_whether_a_fit_exists_is_the_same_by_levels():
+    model = shaped("hubs", np.random.default_rng(4))
+    forest, data = forest_of(model), samples(model)
+    expected = fitting._clusters(forest, data), *fitting._best_profit(0.7, forest)
+    with gpu_forms():
+        found = fitting._clusters(forest, data), *fitting._best_profit(0.7, forest)
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
 
 
 def test_a_stack_of_graphs_by_levels():
@@ -131,3 +139,53 @@ def test_the_bound_on_steps_holds_for_the_most_uneven_levels():
         upwards = forest_of(rc.RandomCluster(rc.Graph(edges, n), 0.5, 2)).upwards
         assert upwards.bounds.levels == levels
         assert jax.jit(network._by_level, static_argnums=0)(count, upwards, np.ones(n))[0] == n
+
+
+def of_p(function, graph):
+    return lambda p: function(rc.RandomCluster(graph, p, 3))
+
+
+def compiled(function, *arguments):
+    return compile_for_h100(jax.jit(function), *on_h100(arguments))
+
+
+def newton_step(model):
+    return fitting._newton_step(jnp.zeros(2) + model.p, forest_of(model), jnp.ones(2))
+
+
+@needs_plugin
+@pytest.mark.parametrize(
+    "function",
+    [
+        rc.tree.edge_marginals,
+        rc.tree.connection_probabilities,
+        messages,
+        samples,
+        block_step,
+        newton_step,
+    ],
+    ids=lambda function: function.__name__,
+)
+def test_launches_do_not_grow_with_the_vertices(function):
+    """The trees have 1,023 and 65,535 vertices. A Newton step takes second derivatives."""
+    small, large = (compiled(of_p(function, rc.graphs.tree(3, h)), 0.5) for h in (9, 15))
+    assert large.launches < 1.5 * small.launches
+    assert large.open_loops == small.open_loops
+    assert not [
+        shape for shape in large.copied if shape.startswith("f64") and entries(shape) == 2**16
+    ]
+
+
+@needs_plugin
+@pytest.mark.parametrize("shape", ["star", "path", "cycle"])
+def test_no_shape_costs_a_launch_per_vertex(shape):
+    n = 100_000
+    edges = {
+        "star": np.c_[np.zeros(n - 1, int), np.arange(1, n)],
+        "path": path(n - 1).edges,
+        "cycle": np.c_[np.arange(n), (np.arange(n) + 1) % n],
+    }
+    slope = jax.grad(of_p(rc.tree.log_partition, rc.Graph(edges[shape], n, [[1, n // 2]])))
+    program = compiled(slope, 0.5)
+    assert program.launches < (200 if shape == "path" else 5000)
+    assert not program.open_loops

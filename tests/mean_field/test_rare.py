@@ -6,7 +6,7 @@ from scipy import special
 from support import P_VALUE, STANDARD_ERRORS, assert_mean, chi_square
 
 import rcjax as rc
-from rcjax.calls.complete import rare
+from rcjax.calls.complete import catalogue, rare
 from rcjax.mean_field.exact.umbrella import Umbrella
 from rcjax.results.survival import Estimate
 
@@ -37,7 +37,8 @@ def test_intervals_cover_a_time_beyond_1e12():
 
 
 def test_shots_of_the_wrong_chain_are_caught(monkeypatch):
-    monkeypatch.setattr(rare, "SwendsenWang", lambda n, lam, q: mf.SwendsenWang(n, 0.8 * lam, q))
+    set_up = catalogue.set_up
+    monkeypatch.setattr(catalogue, "set_up", lambda n, lam, *rest: set_up(n, 0.8 * lam, *rest))
     result = mf.rare_escape_time(0, 24, 4.8, 10, samples=4000)
     assert abs(deviation(result, mf.LumpedChain(24, 4.8, 10).escape_time())) > STANDARD_ERRORS
 
@@ -103,4 +104,30 @@ def test_progress_is_shown_and_changes_nothing(capsys):
     quiet = mf.rare_escape_time(0, 60, 2.8, 3, samples=1000)
     assert not capsys.readouterr().err
     assert mf.rare_escape_time(0, 60, 2.8, 3, samples=1000, progress=True) == quiet
-    assert "shots" in capsys.readouterr().err
+    assert "samples" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("lam", [2.8, 2.99])
+def test_a_saved_run_is_loaded_and_extended(lam, tmp_path):
+    out = tmp_path / "rare.nc"
+    small = mf.rare_escape_time(0, 60, lam, 3, samples=700, out=out)
+    assert rc.load(out) == small
+    assert rc.load(out).device == "cpu"
+    extended = mf.rare_escape_time(0, 60, lam, 3, samples=1500, out=out, batch=64)
+    assert extended == rc.load(out) == mf.rare_escape_time(0, 60, lam, 3, samples=1500)
+    with pytest.raises(ValueError, match="another start"):
+        mf.rare_escape_time(0, 60, lam, 3, "ordered", 1500, out=out)
+
+
+def test_a_run_with_too_few_paths_is_kept_for_more_samples(tmp_path, monkeypatch):
+    out = tmp_path / "rare.nc"
+    monkeypatch.setattr(rare.rare, "LEAST_PATHS", 10**6)
+    with pytest.raises(ValueError, match="raise samples"):
+        mf.rare_escape_time(0, 60, 2.8, 3, samples=700, out=out)
+    assert rc.load(out).sizes["sample"] == 700
+
+
+def test_a_sample_that_never_ends_is_refused(monkeypatch):
+    monkeypatch.setattr(rare, "_LONGEST_SAMPLE", 3)
+    with pytest.raises(ValueError, match="undecided after 3 steps"):
+        mf.rare_escape_time(0, 60, 2.8, 3, samples=700)

@@ -46,6 +46,23 @@ def test_samples_under_jit_and_vmap():
     np.testing.assert_array_equal(jax.jit(jax.vmap(draw))(qs), [draw(q) for q in qs])
 
 
+@pytest.mark.parametrize("cycle", [0, 4])
+def test_a_saved_run_has_the_same_samples_and_is_extended(cycle, tmp_path, capsys):
+    model, out = random_model(np.random.default_rng(2), cycle, n=40), tmp_path / "samples.nc"
+    expected = rc.tree.samples(5, model, 300)
+    np.testing.assert_array_equal(rc.tree.samples(5, model, 100, out=out, batch=32), expected[:100])
+    assert not capsys.readouterr().err
+    extended = rc.tree.samples(5, model, 300, out=out, progress=True, batch=32)
+    assert "samples" in capsys.readouterr().err
+    for found in (extended, rc.load(out)):
+        assert isinstance(found, jax.Array)
+        np.testing.assert_array_equal(found, expected)
+    with pytest.raises(ValueError, match="another q"):
+        rc.tree.samples(5, rc.RandomCluster(model.graph, model.p, 7), 300, out=out)
+    with pytest.raises(TypeError, match="leave them out"):
+        jax.jit(lambda key: rc.tree.samples(key, model, 3, batch=2))(jax.random.key(0))
+
+
 def test_samples_agree_with_glauber_chains():
     graph = rc.graphs.tree(3, 5, theta=0.5, key=0)
     model = rc.RandomCluster(graph, 0.85, 3)

@@ -44,7 +44,8 @@ def _link_by_vertex(parent: jax.Array) -> _Links:
         queue = write(queue, back, youngest[vertex])
         is_eldest, has_children = elder[vertex] == none, youngest[vertex] != none
         following = jnp.where(is_eldest, queue[front], elder[vertex])
-        return (following, queue, front + is_eldest, back + has_children), vertex
+        front, back = front + jnp.int32(is_eldest), back + jnp.int32(has_children)
+        return (following, queue, front, back), vertex
 
     empty = jnp.int32(0)
     _, order = lax.scan(visit, (youngest[n], jnp.full(n, none), empty, empty), length=n)

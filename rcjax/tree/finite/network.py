@@ -20,6 +20,7 @@ Own = TypeVar("Own")  # a pytree of scalars and of arrays with an entry per vert
 Term = TypeVar("Term")  # a pytree of arrays with an entry per vertex
 
 _WIDE_LEVEL = 4096  # vertices that a CPU visits while a GPU launches the kernels of one level
+_FUSED_DOUBLINGS = 5  # so few are written out, which saves launches
 
 
 class Rule(NamedTuple, Generic[Own, Term]):
@@ -155,4 +156,4 @@ def _join_siblings(rule: Rule[Own, Term], terms: Term, family: jax.Array, most: 
         return jax.tree.map(partial(jnp.where, related), joined, terms), None
 
     reaches = 1 << jnp.arange((most - 1).bit_length(), dtype=jnp.int32)
-    return lax.scan(double, terms, reaches)[0]
+    return lax.scan(double, terms, reaches, unroll=len(reaches) <= _FUSED_DOUBLINGS)[0]
