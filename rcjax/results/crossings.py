@@ -11,7 +11,7 @@ from .quantities import Means
 from .reweighting import Runs, pooled, runs_of
 from .survival import Estimate, Withheld, check_chance, normal_estimate
 
-_GRID = 200
+_GRID = 100
 _MARGIN = 3  # beyond the outermost runs, in standard deviations of their open edges
 _SIGNIFICANT = 2.5  # errors by which the curves must part on each side
 _TRIED_SHARES = (0.5, 0.25, 0.75, 1.0, 0.1)  # of the way along each side

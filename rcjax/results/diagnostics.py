@@ -15,7 +15,10 @@ _LEAST_CHANGES = 20
 _LEAST_REALISATIONS = 8
 _MOST_R_HAT = 1.05
 _MOST_STANDARD_ERRORS = 4
-_SLOW_WINDOW = "if they are metastable, use rc.density_of_states"
+_SLOW_WINDOW = (
+    "if they are metastable, time their escape with rc.first_passage or "
+    "rc.mean_field.rare_escape_time"
+)
 
 
 class ChainMean(NamedTuple):
@@ -75,6 +78,8 @@ def judge(series: np.ndarray, design: Design) -> ChainMean:
         return ChainMean(reason=f"too short: each chain needs {least} draws, and has {draws}")
     if design.fresh and chains < _LEAST_REALISATIONS:
         return ChainMean(reason=f"too short: a disorder average needs {_LEAST_REALISATIONS} chains")
+    if series.dtype.kind not in "biuf":
+        return ChainMean(reason="undefined: the draws are not real numbers")
     low, high = float(series.min()), float(series.max())
     if not math.isfinite(high - low):
         return ChainMean(reason="not finite: some draws are NaN or infinite")

@@ -133,7 +133,7 @@ class Draws:
         # The slowest witness asks for the most draws.
         name = min(unmixed, key=lambda name: np.nan_to_num(unmixed[name].ess))
         kind, detail = str(unmixed[name].reason).split(": ", 1)
-        return f"{kind}: {name} shows that {detail}"
+        return f"{kind}: {name} shows it, since {detail}"
 
     @property
     def shape(self) -> tuple[int, int]:

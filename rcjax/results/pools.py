@@ -88,21 +88,31 @@ class Pool:
     Args:
         runs: the runs. Those whose chains have not mixed are left out.
         moves_p, moves_q: whether the runs, or the points asked for, differ in that parameter.
+
+    Attributes:
+        all_runs, places: every run given, and its `couplings`.
+        runs, sizes: the runs that are used, and the number of draws of each.
+        cells: the cell of each of their draws.
+        statistics: by cell, the open edges and the clusters, as far as they matter.
+        counts, origins: by cell and run, its draws, and the chance that a draw came from that run.
+        log_mixture: by cell, the log weight under the mixture of the runs.
+        overlaps: by two runs, the information in the draws about their partition functions.
     """
 
     def __init__(self, runs: Sequence[Draws], moves_p: bool, moves_q: bool) -> None:
         self.all_runs, self.moves_p, self.moves_q = runs, moves_p, moves_q
         self.runs = [run for run in runs if not run.veto]
-        self.names = [
+        names = [
             name for name, moves in (("open_edges", moves_p), ("clusters", moves_q)) if moves
         ]
+        self.places = np.array([self.couplings(run.p, run.q) for run in runs])
         self._totals: dict[Term, np.ndarray] = {}
         if not self.runs:
             return
         self.sizes = np.array([math.prod(run.shape) for run in self.runs])
-        counted = np.zeros((self.sizes.sum(), len(self.names)), np.int64)
+        counted = np.zeros((self.sizes.sum(), len(names)), np.int64)
         code = np.zeros(len(counted), np.int64)
-        for k, name in enumerate(self.names):
+        for k, name in enumerate(names):
             counted[:, k] = np.concatenate([run[name].ravel() for run in self.runs])
             code = code * (counted[:, k].max() + 1) + counted[:, k]
         _, firsts, self.cells = np.unique(code, return_index=True, return_inverse=True)
@@ -110,7 +120,7 @@ class Pool:
         self.statistics = counted[firsts] - counted.mean(axis=0)
         by_run = np.split(self.cells, self.sizes.cumsum()[:-1])
         self.counts = np.column_stack([np.bincount(at, minlength=len(firsts)) for at in by_run])
-        self._solve(np.array([self.couplings(run.p, run.q) for run in self.runs]))
+        self._solve(self.places[[not run.veto for run in runs]])
 
     def couplings(self, p: np.ndarray, q: float) -> np.ndarray:
         """Return the logarithms of the weights of an open edge and of a cluster, if they move."""
@@ -166,9 +176,7 @@ class Weighted:
     def __init__(self, pool: Pool, p: np.ndarray, q: float) -> None:
         self.pool, self.p, self.q = pool, p, q
         target = pool.couplings(p, q)
-        nearest = min(
-            pool.all_runs, key=lambda run: math.dist(pool.couplings(run.p, run.q), target)
-        )
+        nearest = pool.all_runs[np.linalg.norm(pool.places - target, axis=1).argmin()]
         self.runs, self.reason = pool.runs or [nearest], nearest.veto
         if self.reason:
             return

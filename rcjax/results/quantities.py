@@ -108,8 +108,8 @@ def correlation_ratio(means: Means) -> Array:
 def _squared_lengths(means: Means) -> Array:
     if "structure_factor" not in means or "periods" not in means.run.facts:
         raise Undefined(
-            "the correlation length needs a periodic lattice, sampled with "
-            'observables={"structure_factor": rc.observables.structure_factor(graph)}'
+            "the correlation length needs a run on a periodic lattice, with the attribute periods "
+            "and the observable structure_factor"
         )
     momenta = 2 * np.sin(np.pi / np.asarray(means.run.facts["periods"]))
     return (susceptibility(means) / means["structure_factor"] - 1) / momenta**2

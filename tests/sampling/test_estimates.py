@@ -57,6 +57,7 @@ def test_scale_does_not_matter(scale):
         (autoregressive(0, 0, (1, 60)), "too short: the ESS"),
         (autoregressive(0, 0, (8, 3)), "too short: each chain"),
         (np.full((2, 50), np.nan), "not finite"),
+        (autoregressive(0) * 1j, "not real"),
     ],
 )
 def test_no_estimate(series, reason):
