@@ -237,14 +237,17 @@ class Weighted:
 
         # Runs with one seed are correlated, so their errors add up in full.
         errors: dict[object, float] = collections.defaultdict(float)
-        r_hats = []
+        parts = []
         for run, own in zip(self.runs, by_run, strict=True):
             if own @ own > _NEGLIGIBLE * squares.sum():
                 found = run.mean(own.reshape(run.shape))
                 if found.reason:
                     return found
                 errors[run.seed] += found.error * own.size
-                r_hats.append(found.r_hat)
+                parts.append((found.error * own.size, found))
         error = math.hypot(*errors.values())
         ess = variance / error**2
-        return ChainMean(mean, error * scale, self._even_draws / ess / 2, ess, max(r_hats))
+        tau, r_hat = self._even_draws / ess / 2, max(found.r_hat for _, found in parts)
+        _, chief = max(parts, key=lambda part: part[0])
+        tau_error = tau * chief.tau_error / chief.tau
+        return ChainMean(mean, error * scale, tau, ess, r_hat, None, tau_error)
