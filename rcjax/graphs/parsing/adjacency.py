@@ -1,5 +1,6 @@
 """Formats with a line for each vertex: METIS, tables and lists of neighbours, and matrices."""
 
+import collections
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
@@ -109,7 +110,9 @@ def recognise(table: Table) -> str | None:
         if not is_triangle and (pairs[:, 0] != pairs[:, 1]).all():
             return "neighbour-table"
     with contextlib.suppress(ValueError):
-        if width > 2 and _mutual(_named_rows(table)):
+        # A label that is on more rows than a row is long rules a list out, without reading on.
+        uses = collections.Counter(field for row in head for field in row.fields)
+        if width > 2 and max(uses.values()) <= width and _mutual(_named_rows(table)):
             return "adjacency-list"
     return None
 

@@ -70,7 +70,9 @@ def _edges(
     dtypes |= {} if weighted is None else {weighted: float}
     if options.labels != "text" and (numbers := table.numbers(skip, dtypes)):
         values = None if weighted is None else numbers[2].copy()
-        return Listing(*number_integers(numbers[0], numbers[1]), where, values)
+        pairs, labels = number_integers(numbers[0], numbers[1])
+        del numbers  # to make room for the list of labels
+        return Listing(pairs, labels.tolist(), where, values)
 
     ends, weights, first = [], [], table.head(skip)[0]
     for row in table.rows(skip):

@@ -48,6 +48,7 @@ _NOT_READ = [
     Format("LEDA", ".gw .lgr", _TOP + r"LEDA\.GRAPH"),
     Format("JSON", ".json .cyjs", r'\A\s*(\{\s*"|\[\s*[\[{])'),
     Format("GDF", ".gdf", r"\Anodedef>"),
+    Format("GraphStream DGS", ".dgs", r"\ADGS00\d"),
     Format("Tulip", ".tlp", r"\A\(tlp\b"),
     Format("Netdraw VNA", ".vna", r"\A\*(node|tie) data"),
     Format("Trivial Graph Format", ".tgf"),

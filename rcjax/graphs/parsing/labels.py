@@ -20,17 +20,20 @@ _is_fragment = re.compile(
 ).search
 
 
-def number_integers(tails: np.ndarray, heads: np.ndarray) -> Numbering:
-    """Number integer labels in increasing order."""
+def number_integers(tails: np.ndarray, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pairs of vertices and their labels, which are these integers in order."""
     least, most = min(tails.min(), heads.min()), max(tails.max(), heads.max())
     if least < 0 or most > 8 * len(tails):
-        labels, pairs = np.unique(np.column_stack([tails, heads]), return_inverse=True)
-        return pairs.astype(np.int32).reshape(-1, 2), labels.tolist()
+        labels = np.concatenate([tails, heads])
+        labels.sort()
+        labels = labels[np.append(True, labels[1:] != labels[:-1])]
+        ends = [labels.searchsorted(column).astype(np.int32) for column in (tails, heads)]
+        return np.column_stack(ends), labels
     # Where the labels are dense, a table of them all is much faster than sorting.
     present = np.zeros(most + 1, bool)
     present[tails] = present[heads] = True
     number = np.cumsum(present, dtype=np.int32) - 1
-    return np.column_stack([number[tails], number[heads]]), np.flatnonzero(present).tolist()
+    return np.column_stack([number[tails], number[heads]]), np.flatnonzero(present)
 
 
 def number_labels(
