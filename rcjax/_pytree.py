@@ -84,6 +84,8 @@ def _brief(self: Any) -> str:
     def shown(value: object) -> str:
         if getattr(value, "ndim", 0):
             return f"{value.dtype}{list(value.shape)}"  # type: ignore[attr-defined]
+        if isinstance(value, tuple):
+            return f"({', '.join(map(shown, value))})"
         if type(value).__repr__ is _brief:
             return f"{type(value).__name__}(…)"
         return repr(str(value)) if isinstance(value, str) else str(value)

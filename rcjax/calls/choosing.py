@@ -126,6 +126,11 @@ def identify(given: object, held: Held, use: Callable[..., Tree], *shapes: Tree)
     return Identity(held, options | {"dynamics": name, "dynamics_digest": held.digest}, False)
 
 
+def entries(state: Tree) -> int:
+    """Return how many numbers a state holds, or 1 if none."""
+    return max(sum(map(np.size, jax.tree.leaves(state))), 1)
+
+
 def settled(first: Tree, following: Tree) -> Tree:
     """Return a first state in the dtypes of the state that follows it, if their shapes agree."""
     before, after = (jax.tree.map(np.shape, state) for state in (first, following))

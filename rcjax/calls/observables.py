@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from ..dynamics.observables import Snapshot
 from . import functions
 from .functions import Fingerprint
+from .widening import without_overflow
 
 Observables: TypeAlias = Mapping[str, Callable[[Snapshot], ArrayLike]]
 
@@ -26,9 +27,9 @@ class Observable:
     reads_colours: bool
     function: Callable[[Snapshot], ArrayLike] = dataclasses.field(compare=False)
 
-    def __call__(self, snapshot: Snapshot) -> jax.Array:
-        """Return the value as one array."""
-        return jnp.asarray(self.function(snapshot))
+    def __call__(self, snapshot: Snapshot, largest: int) -> jax.Array:
+        """Return the value as one array, given a bound on the snapshot's integers."""
+        return jnp.asarray(without_overflow(self.function, snapshot, largest))
 
 
 def traced_all(

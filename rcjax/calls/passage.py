@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import ArrayLike
 
 from .. import _checks, _random
@@ -17,6 +16,7 @@ from ..ensemble.jobs.passage import Passage, Walk, step_budget
 from ..results.passage import PassageTimes
 from . import choosing, functions
 from .choosing import Held
+from .widening import without_overflow
 
 _KIND = "passage times"
 _NANOSECONDS_PER_ENTRY = 10  # of the state, for a dynamics that does not give its cost
@@ -33,7 +33,7 @@ class _OwnWalk(Walk[Tree]):
         return self.first
 
     def arrived(self, state: Tree) -> jax.Array:
-        return jnp.asarray(self.condition.value(state))
+        return jnp.asarray(without_overflow(self.condition.value, state, choosing.entries(state)))
 
     def step_key(self, key: jax.Array, steps: jax.Array) -> jax.Array:
         return _random.fold(_random.for_purpose(key, _KIND), steps)
@@ -92,7 +92,7 @@ def first_passage(
     parameters = dynamics.model.to_parameters() if identity.is_built_in else {}  # type: ignore[attr-defined]
     parameters |= identity.parameters
     parameters |= {"start": store.digest(*kept), "arrived_digest": condition.digest}
-    entries = max(sum(map(np.size, jax.tree.leaves(start))), 1)
+    entries = choosing.entries(start)
     nanoseconds = getattr(dynamics, "nanoseconds", _NANOSECONDS_PER_ENTRY * entries)
     spec = Run(
         _KIND,

@@ -25,6 +25,7 @@ from ..model import RandomCluster, Start, as_configuration, check_model
 from . import choosing
 from .choosing import Held
 from .observables import Observable, Observables, check_name, check_value, traced_all
+from .widening import without_overflow
 
 _DIMS = {"configuration": ("edge",), "colours": ("vertex",)}
 _TAKEN = {
@@ -71,7 +72,8 @@ class _Chain:
         if self.configurations:
             values["configuration"] = seen.configuration
             values |= {} if seen.colours is None else {"colours": seen.colours}
-        values |= {observable.name: observable(snapshot) for observable in self.observables}
+        largest = max(len(labels), self.observer.palette)
+        values |= {own.name: own(snapshot, largest) for own in self.observables}
         return state, values | seen.values
 
 
@@ -211,7 +213,9 @@ def _first_state(dynamics: Dynamics[Tree], key: jax.Array, is_open: jax.Array) -
 
 def _seen(dynamics: Dynamics[Tree], state: Tree) -> _Seen:
     labels_of, colours = protocol.shortcut(dynamics, "labels"), getattr(state, "colours", None)
-    values = dynamics.observe(state) if hasattr(dynamics, "observe") else {}
+    values = {}
+    if hasattr(dynamics, "observe"):
+        values = without_overflow(dynamics.observe, state, choosing.entries(state))
     return _Seen(
         jnp.asarray(state.configuration, bool),
         None if labels_of is None else jnp.asarray(labels_of(state), jnp.int32),

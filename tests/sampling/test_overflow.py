@@ -1,0 +1,76 @@
+"""The obvious formula for an observable is right at any size."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import rcjax as rc
+from rcjax.calls.widening import without_overflow
+
+N = 256**2
+# Each is evaluated by JAX on int32 sizes, and by NumPy on Python's unbounded integers.
+FORMULAS = {
+    "second": lambda xp, sizes: (sizes**2).sum() / N,
+    "fourth": lambda xp, sizes: (sizes**4).sum(),
+    "product": lambda xp, sizes: (sizes * sizes * sizes * sizes * sizes).max(),
+    "dot": lambda xp, sizes: sizes @ sizes,
+    "square": lambda xp, sizes: xp.square(sizes).sum(),
+    "scaled": lambda xp, sizes: (sizes * N).max(),
+    "pairs": lambda xp, sizes: (sizes * (sizes - 1) // 2).sum(),
+    "quotient": lambda xp, sizes: (sizes**5 // 7).sum(),
+    "finite": lambda xp, sizes: xp.where(sizes < sizes.max(), sizes**4, 0).sum(),
+    "moments": lambda xp, sizes: (sizes[:, None] ** np.array([1, 2, 5])).sum(axis=0),
+    "indexed": lambda xp, sizes: (sizes**4)[sizes.argmax()] + sizes[sizes[1]],
+    "compared": lambda xp, sizes: (sizes**4 > 10**6).sum(),
+    "running": lambda xp, sizes: xp.cumsum(sizes**2)[-1],
+    "of_a_sum": lambda xp, sizes: (sizes.sum() - 3) ** 4,
+    "all_together": lambda xp, sizes: xp.maximum(sizes[:6], 1).prod(),
+}
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_formulas_agree_with_unbounded_integers(name):
+    sizes = np.zeros(N, np.int32)
+    sizes[:6] = 60_000, 3, 4000, 1000, 500, 33
+    found = jax.jit(lambda sizes: without_overflow(lambda s: FORMULAS[name](jnp, s), sizes, N))
+    exact = np.array(FORMULAS[name](np, sizes.astype(object)), float)
+    np.testing.assert_allclose(found(sizes), exact, rtol=1e-14)
+
+
+def test_moments_on_a_large_torus_are_those_that_are_built_in():
+    observables = {
+        "second": lambda s: (s.sizes**2).sum() / N,
+        "fourth": lambda s: (s.sizes**4).sum() / N,
+        "m4": lambda s: (2 * s.colours - 1).sum() ** 4,
+        "histogram": lambda s: jnp.bincount(s.sizes, length=3),
+    }
+    model = rc.RandomCluster(rc.graphs.torus((256, 256)), 0.75, 2)
+    run = rc.sample(0, model, chains=1, draws=2, burn_in=0, observables=observables)
+    assert run.largest_cluster.min() ** 4.0 > 2**63
+    np.testing.assert_allclose(run.second, run.second_moment, rtol=1e-14)
+    np.testing.assert_allclose(run.fourth, run.fourth_moment, rtol=1e-14)
+    np.testing.assert_allclose(run.m4, (N * run.magnetisation) ** 4, rtol=1e-12)
+    assert (run.histogram[..., 0] == N - run.clusters).all()
+
+
+def test_what_fits_keeps_its_type_and_all_else_its_value():
+    def function(state):
+        is_open, labels = state
+        looped = jax.lax.fori_loop(0, 3, lambda k, total: total + labels[k], jnp.int32(0))
+        return {
+            "code": is_open @ 2 ** jnp.arange(40),
+            "spins": (2 * labels - 1).astype(jnp.int8),
+            "ranked": jnp.sort(labels)[-2] + labels.argmax(),
+            "smooth": jax.nn.relu(jnp.log1p(labels * 1.0)).sum(),
+            "looped": looped,
+            "noise": jax.random.uniform(jax.random.fold_in(jax.random.key(0), labels[3])),
+            "wrapped": labels.astype(jnp.uint32) * np.uint32(2654435761),
+            "added": jnp.zeros(40, jnp.int32).at[labels].add(labels),
+        }
+
+    rng = np.random.default_rng(0)
+    state = rng.random(40) < 0.5, rng.integers(40, size=40, dtype=np.int32)
+    found = jax.jit(lambda state: without_overflow(function, state, 40))(state)
+    for name, value in jax.jit(function)(state).items():
+        np.testing.assert_array_equal(found[name], value, strict=True)
