@@ -104,6 +104,12 @@ def checked(value: Values, holds: Array | np.bool_ | bool, message: str) -> Valu
     return cast(Values, jnp.where(passed, value, jnp.zeros_like(value)))
 
 
+def state_type(state: object, cls: type) -> None:
+    """Refuse the state of another kind of dynamics."""
+    if not isinstance(state, cls):
+        raise TypeError(f"the state must come from this dynamics' init, got {type(state).__name__}")
+
+
 def choice(name: str, value: Word, options: Collection[str]) -> Word:
     """Return the value if it is one of the options."""
     if not isinstance(value, str) or value not in options:

@@ -28,7 +28,7 @@ def replace(instance: T, **changes: object) -> T:
 
 
 def _assign_once(self: object, name: str, value: object) -> None:
-    if name in vars(self):
+    if vars(self).get(name, value) is not value:
         raise AttributeError(f"{type(self).__name__} is immutable: build a new one to set {name}")
     vars(self)[name] = value
 

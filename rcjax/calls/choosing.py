@@ -4,7 +4,6 @@ import dataclasses
 import inspect
 import numbers
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -62,12 +61,11 @@ class Held:
     fingerprint: Fingerprint | None = static()
 
     @staticmethod
-    def of(value: object) -> "Held":
+    def of(value: object, built_in: bool = False) -> "Held":
         """Hold the value, as yet with no fingerprint."""
-        is_number = (
-            isinstance(leaf, Array | numbers.Number | np.generic) for leaf in jax.tree.leaves(value)
-        )
-        return Held(value, None, None) if all(is_number) else Held(None, _Closure(value), None)
+        if built_in or _survives_tracing(value):
+            return Held(value, None, None)
+        return Held(None, _Closure(value), None)
 
     @property
     def value(self) -> Tree:
@@ -99,16 +97,26 @@ class Held:
         return store.digest(self.fingerprint.digest, *arrays)
 
 
-class Identity(NamedTuple):
-    """A dynamics for a job to hold, and what a saved run must record of it."""
+def _survives_tracing(value: object) -> bool:
+    """Tell whether JAX can take the value apart into numbers, and put all of it together again."""
+    leaves, structure = jax.tree.flatten(value)
+    if not all(isinstance(leaf, Array | numbers.Number | np.generic) for leaf in leaves):
+        return False
+    rebuilt = jax.tree.unflatten(structure, leaves)
+    return getattr(value, "__dict__", {}).keys() <= getattr(rebuilt, "__dict__", {}).keys()
 
-    held: Held
-    parameters: dict[str, object]
-    is_built_in: bool
+
+def is_built_in(dynamics: object) -> bool:
+    """Tell whether a name, options and a model say all about this dynamics."""
+    return bool(registry.name_of(registry.ON_GRAPH, type(dynamics))) and hasattr(dynamics, "model")
 
 
-def identify(given: object, held: Held, use: Callable[..., Tree], *shapes: Tree) -> Identity:
-    """Identify a built-in dynamics by its name and options, and any other by what it computes.
+def identify(
+    given: object, held: Held, use: Callable[..., Tree], *shapes: Tree
+) -> tuple[Held, dict[str, object]]:
+    """Return the dynamics for a job to hold, and the attributes by which a saved run knows it.
+
+    A built-in one is known by its name and options, and any other by what it computes.
 
     Args:
         given: the dynamics as the caller gave it.
@@ -116,14 +124,15 @@ def identify(given: object, held: Held, use: Callable[..., Tree], *shapes: Tree)
         use: calls all of the dynamics that the job will, on arrays of the shapes that follow.
         shapes: the other arguments of `use`.
     """
-    options = dict(getattr(given, "options", {}))
-    if name := registry.name_of(registry.ON_GRAPH, type(given)):
-        return Identity(held, {"dynamics": getattr(given, "name", name), **options}, True)
-    name = str(getattr(given, "name", ""))
+    options, name = dict(getattr(given, "options", {})), str(getattr(given, "name", ""))
+    if is_built_in(given):
+        return held, options | {
+            "dynamics": name or registry.name_of(registry.ON_GRAPH, type(given))
+        }
     if name.partition(" ")[0] in ("", *registry.ON_GRAPH):  # no run may pass for a built-in one
         name = type(given).__name__
     held = held.identified(use, *shapes)
-    return Identity(held, options | {"dynamics": name, "dynamics_digest": held.digest}, False)
+    return held, options | {"dynamics": name, "dynamics_digest": held.digest}
 
 
 def entries(state: Tree) -> int:

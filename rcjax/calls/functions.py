@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, Var
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Var
 
+from .. import _checks
 from .._pytree import Tree
 from ..ensemble import store
 
-_LEAVES_JAX = re.compile(r"(pure|io|buffer)_callback|ffi_call")
+_FOREIGN_CALLS = {"pure_callback", "io_callback", "buffer_callback", "ffi_call"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +41,8 @@ def trace(function: Callable[..., Tree], *arguments: Tree) -> tuple[ClosedJaxpr,
 def fingerprint(program: ClosedJaxpr) -> Fingerprint:
     """Return what identifies a traced function."""
     text = re.sub(r" at 0x[0-9a-f]+", "", str(program))
-    token = object() if _LEAVES_JAX.search(text) else None
+    steps = (step for inner in _nested(program) for step in _body(inner).eqns)
+    token = object() if any(map(_leaves_jax, steps)) else None
     return Fingerprint(store.digest(text, *_constants(program)), token)
 
 
@@ -60,13 +62,29 @@ def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
 
 
-def _constants(program: Tree) -> Iterator[np.ndarray]:
-    """Yield the values that the text of a program leaves out, those of nested programs too."""
-    jaxpr = program.jaxpr if isinstance(program, ClosedJaxpr) else program
-    literals = [operand.val for operand in operands(jaxpr) if isinstance(operand, Literal)]
-    yield from map(as_numbers, (*getattr(program, "consts", ()), *literals))
-    for step in jaxpr.eqns:
+def _body(program: ClosedJaxpr | Jaxpr) -> Jaxpr:
+    return program.jaxpr if isinstance(program, ClosedJaxpr) else program
+
+
+def _nested(program: ClosedJaxpr | Jaxpr) -> Iterator[ClosedJaxpr | Jaxpr]:
+    """Yield a program, and all those within it."""
+    yield program
+    for step in _body(program).eqns:
         for parameter in step.params.values():
             for inner in parameter if isinstance(parameter, tuple) else (parameter,):
                 if hasattr(inner, "eqns"):
-                    yield from _constants(inner)
+                    yield from _nested(inner)
+
+
+def _constants(program: ClosedJaxpr) -> Iterator[np.ndarray]:
+    """Yield the values that the text of a program leaves out."""
+    for inner in _nested(program):
+        literals = [atom.val for atom in operands(_body(inner)) if isinstance(atom, Literal)]
+        yield from map(as_numbers, (*getattr(inner, "consts", ()), *literals))
+
+
+def _leaves_jax(step: JaxprEqn) -> bool:
+    """Tell whether an operation runs code that tracing cannot see, other than rcjax's checks."""
+    called = getattr(step.params.get("callback"), "callback_func", None)
+    is_check = getattr(called, "__module__", None) == _checks.__name__
+    return step.primitive.name in _FOREIGN_CALLS and not is_check

@@ -10,9 +10,10 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from ..dynamics.observables import Snapshot
+from ..ensemble import store
 from . import functions
 from .functions import Fingerprint
-from .widening import without_overflow
+from .widening import may_overflow, without_overflow
 
 Observables: TypeAlias = Mapping[str, Callable[[Snapshot], ArrayLike]]
 
@@ -23,17 +24,18 @@ class Observable:
 
     name: str
     fingerprint: Fingerprint
+    largest: int  # a bound on the integers in a snapshot
     rank: int
     reads_colours: bool
     function: Callable[[Snapshot], ArrayLike] = dataclasses.field(compare=False)
 
-    def __call__(self, snapshot: Snapshot, largest: int) -> jax.Array:
-        """Return the value as one array, given a bound on the snapshot's integers."""
-        return jnp.asarray(without_overflow(self.function, snapshot, largest))
+    def __call__(self, snapshot: Snapshot) -> jax.Array:
+        """Return the value as one array."""
+        return jnp.asarray(without_overflow(self.function, snapshot, self.largest))
 
 
 def traced_all(
-    observables: Observables | None, shapes: Snapshot, taken: Collection[str]
+    observables: Observables | None, shapes: Snapshot, palette: int, taken: Collection[str]
 ) -> tuple[Observable, ...]:
     """Trace the functions on a snapshot of these shapes, in the order of their names."""
     if observables is None:
@@ -42,7 +44,7 @@ def traced_all(
         raise TypeError('observables must be a dict of functions by name, such as {"mine": f}')
     for name in observables:
         check_name(name, taken)
-    return tuple(traced(name, observables[name], shapes) for name in sorted(observables))
+    return tuple(traced(name, observables[name], shapes, palette) for name in sorted(observables))
 
 
 def check_name(name: str, taken: Collection[str]) -> None:
@@ -60,7 +62,9 @@ def check_value(name: str, value: jax.ShapeDtypeStruct) -> None:
         raise TypeError(f"the observable {name} must return one real number or array, got {value}")
 
 
-def traced(name: str, function: Callable[[Snapshot], ArrayLike], shapes: Snapshot) -> Observable:
+def traced(
+    name: str, function: Callable[[Snapshot], ArrayLike], shapes: Snapshot, palette: int
+) -> Observable:
     """Trace one function, and check what it returns."""
     if not callable(function):
         raise TypeError(f"the observable {name} must be a function of a snapshot")
@@ -77,5 +81,7 @@ def traced(name: str, function: Callable[[Snapshot], ArrayLike], shapes: Snapsho
     reads_colours = shapes.colours is not None and any(
         operand is last_field for operand in functions.operands(program.jaxpr)
     )
-    fingerprint = functions.fingerprint(program)
-    return Observable(name, fingerprint, len(value.shape), reads_colours, function)
+    fingerprint, largest = functions.fingerprint(program), max(shapes.labels.size, palette)
+    if may_overflow(function, shapes, largest):  # then values saved without widening are suspect
+        fingerprint = dataclasses.replace(fingerprint, digest=store.digest(fingerprint.digest))
+    return Observable(name, fingerprint, largest, len(value.shape), reads_colours, function)

@@ -83,28 +83,30 @@ def first_passage(
         )
     if isinstance(start, str):
         raise TypeError(f"start must be a state: pass dynamics.init({start!r})")
-    held, any_key = Held.of(dynamics), jax.random.key(0)
+    built_in = choosing.is_built_in(dynamics)
+    held, any_key = Held.of(dynamics, built_in), jax.random.key(0)
     start = choosing.settled(start, held.shapes(_step, any_key, start))
-    identity = choosing.identify(dynamics, held, _step, any_key, start)
+    held, parameters = choosing.identify(dynamics, held, _step, any_key, start)
     condition = _condition(arrived, start)
 
-    kept = jax.tree.leaves(protocol.essentials(dynamics, start))
-    parameters = dynamics.model.to_parameters() if identity.is_built_in else {}  # type: ignore[attr-defined]
-    parameters |= identity.parameters
+    # Colours may be no part of a checkpoint, yet decide whether the start has arrived.
+    kept = jax.tree.leaves((protocol.essentials(dynamics, start), getattr(start, "colours", None)))
+    if built_in:
+        parameters |= vars(dynamics)["model"].to_parameters()
     parameters |= {"start": store.digest(*kept), "arrived_digest": condition.digest}
     entries = choosing.entries(start)
     nanoseconds = getattr(dynamics, "nanoseconds", _NANOSECONDS_PER_ENTRY * entries)
     spec = Run(
         _KIND,
-        Passage(_OwnWalk(identity.held, condition, start), "arrived"),
+        Passage(_OwnWalk(held, condition, start), "arrived"),
         Cost(nanoseconds + entries, _SCRATCH_BYTES_PER_ENTRY * entries),
         replicas,
         step_budget(max_steps, entries),
         parameters,
         present=PassageTimes,
         notes={"unit": getattr(dynamics, "unit", "steps")},
-        opaque=identity.held.opaque or condition.opaque,
-        portable=identity.is_built_in,
+        opaque=held.opaque or condition.opaque,
+        portable=built_in,
     )
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
 

@@ -72,8 +72,7 @@ class _Chain:
         if self.configurations:
             values["configuration"] = seen.configuration
             values |= {} if seen.colours is None else {"colours": seen.colours}
-        largest = max(len(labels), self.observer.palette)
-        values |= {own.name: own(snapshot, largest) for own in self.observables}
+        values |= {own.name: own(snapshot) for own in self.observables}
         return state, values | seen.values
 
 
@@ -127,18 +126,19 @@ def sample(
     """
     driver.check_concrete("samples", key, check_model(model), dynamics, start)
     given = _built(dynamics, model, active, engine)
-    held = Held.of(given.for_sampling() if hasattr(given, "for_sampling") else given)
+    running = given.for_sampling(model) if hasattr(given, "for_sampling") else given
+    held = Held.of(running, choosing.is_built_in(given))
     state, seen = _shapes(held, model)
-    identity = choosing.identify(given, held, _use, jax.random.key(0), _per_edge(model))
+    held, of_dynamics = choosing.identify(given, held, _use, jax.random.key(0), _per_edge(model))
 
     coloured = seen.colours is not None
     per_vertex: Tree = jax.ShapeDtypeStruct((model.graph.num_vertices,), np.int32)
     snapshot = Snapshot(seen.configuration, per_vertex, per_vertex, seen.colours)
-    recorded = traced_all(observables, snapshot, _TAKEN | seen.values.keys())
     palette = palette_for(number_of_colours(model, MAX_COLOURS)) if coloured else 1
+    recorded = traced_all(observables, snapshot, palette, _TAKEN | seen.values.keys())
     engine, starts = Engine.named(engine), _starts(model, start)
     chain = _Chain(
-        identity.held,
+        held,
         Labeller(model.graph, engine),
         Observer(model, engine, palette),
         np.stack(list(starts.values())),
@@ -148,7 +148,7 @@ def sample(
     )
 
     digests = [f"{f.name} {f.fingerprint.digest[:16]}" for f in recorded]
-    parameters = identity.parameters | model.to_parameters()
+    parameters = of_dynamics | model.to_parameters()
     parameters["configurations"] = int(chain.configurations)
     parameters["set_of_observables"] = ", ".join(digests) or "none"
     if "given" in starts:
@@ -159,7 +159,7 @@ def sample(
     spec = recording(
         "samples",
         chain,
-        _cost(model, held.value, engine, palette),
+        _cost(model, running, engine, palette),
         parameters,
         starts=list(starts),
         chains=chains,
@@ -172,8 +172,8 @@ def sample(
             "unit": getattr(given, "unit", "steps"),
             "colourless_observables": ", ".join(colourless) or "none",
         },
-        opaque=identity.held.opaque or any(f.fingerprint.opaque for f in recorded),
-        portable=identity.is_built_in,
+        opaque=held.opaque or any(f.fingerprint.opaque for f in recorded),
+        portable=choosing.is_built_in(given),
     )
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
 

@@ -18,7 +18,8 @@ from .. import _checks
 from .._pytree import Tree
 from . import functions
 
-_WIDTHS = tuple(map(np.dtype, (np.int32, np.int64, np.float64)))
+_INTEGERS: tuple[np.dtype, ...] = np.dtype(np.int32), np.dtype(np.int64)  # others wrap by choice
+_WIDTHS = (*_INTEGERS, np.dtype(np.float64))
 _SMALL = 1 << 12  # constants of up to so many entries are worked out, for a tight bound
 
 # Bounds on results, from those on the operands and the terms that go into one entry.
@@ -33,8 +34,9 @@ _GROWTH: dict[str, Callable[..., float]] = {
     "reduce_prod": lambda terms, a: a**terms,
     "cumprod": lambda terms, a: a**terms,
     "dot_general": lambda terms, a, b: a * b * terms,
-    "scatter-add": lambda terms, a, places, b: a + b * terms,
+    "scatter-add": lambda terms, a, b: a + b * terms,
 }
+_PRODUCTS = {"mul", "square", "integer_pow", "reduce_prod", "cumprod", "dot_general"}
 # Operations that work as well on wider numbers, and give nothing larger than they are given.
 _CARRYING = {
     *("neg", "abs", "sign", "div", "rem", "max", "min", "clamp", "reduce_max", "reduce_min"),
@@ -43,6 +45,7 @@ _CARRYING = {
 }
 # Operations that read wider numbers as they are.
 _READING = {"eq", "ne", "lt", "le", "gt", "ge", "argmax", "argmin", "convert_element_type"}
+_RESULT_DTYPES = "new_dtype", "preferred_element_type"
 _INDEX_OPERANDS = {
     "gather": slice(1, 2),
     "scatter": slice(1, 2),
@@ -55,20 +58,38 @@ _INDEX_OPERANDS = {
 class _Value(NamedTuple):
     array: Tree
     bound: float  # on the size of its entries, if they are integers
+    at_risk: bool = False  # whether it comes of a product that might have overflowed
 
 
 def without_overflow(function: Callable[[Tree], Tree], argument: Tree, largest: int) -> Tree:
     """Return `function(argument)`, given a bound on the integers that the function can read."""
+    results, shapes = _replayed(function, argument, largest)
+    return jax.tree.unflatten(jax.tree.structure(shapes), [value.array for value in results])
+
+
+def may_overflow(function: Callable[[Tree], Tree], shapes: Tree, largest: int) -> bool:
+    """Tell whether the function as written has a product that its dtype might not hold."""
+    flags: list[bool] = []
+
+    def replay(argument: Tree) -> None:
+        flags.extend(value.at_risk for value in _replayed(function, argument, largest)[0])
+
+    functions.trace(replay, shapes)
+    return any(flags)
+
+
+def _replayed(
+    function: Callable[[Tree], Tree], argument: Tree, largest: int
+) -> tuple[list[_Value], Tree]:
     program, shapes = functions.trace(function, argument)
     leaves = [_bounded(leaf, largest) for leaf in jax.tree.leaves(argument)]
-    results = [value.array for value in _replay(program, leaves, largest)]
-    return jax.tree.unflatten(jax.tree.structure(shapes), results)
+    return _replay(program, leaves, largest), shapes
 
 
 def _bounded(array: Tree, largest: float) -> _Value:
     dtype = jax.typeof(array).dtype
     if not jnp.issubdtype(dtype, jnp.integer):
-        return _Value(array, 1 if dtype == bool else largest)
+        return _Value(array, 1 if dtype == np.bool_ else largest)
     if _checks.is_traced(array):
         return _Value(array, min(largest, jnp.iinfo(dtype).max))
     return _Value(array, np.abs(np.asarray(array, np.float64)).max(initial=0))
@@ -90,46 +111,59 @@ def _replay(program: ClosedJaxpr, arguments: Sequence[_Value], largest: int) -> 
 
 def _apply(step: JaxprEqn, operands: list[_Value], largest: int) -> list[_Value]:
     name, arrays = step.primitive.name, [operand.array for operand in operands]
-    written: Tree = [operand.aval for operand in step.invars]
-    results: Tree = [result.aval for result in step.outvars]
-    if not (_checks.is_traced(arrays) or step.effects) and all(r.size <= _SMALL for r in results):
+    dtypes = [aval.dtype for aval in _avals(step.invars)]
+    is_small = all(aval.size <= _SMALL for aval in _avals(step.outvars))
+    if is_small and not step.effects and not _checks.is_traced(arrays):
         with jax.ensure_compile_time_eval():
-            return [_bounded(array, largest) for array in _bind(step, arrays, written)]
+            return [_bounded(array, largest) for array in _bind(step, arrays, dtypes)]
     if name == "jit":
         return _replay(step.params["jaxpr"], operands, largest)
 
     indices = range(len(operands))[_INDEX_OPERANDS.get(name, slice(0))]
-    numbers = [
-        k for k, aval in enumerate(written) if aval.dtype in _WIDTHS[:2] and k not in indices
-    ]
-    width = max((jax.typeof(arrays[k]).dtype for k in numbers), key=_WIDTHS.index, default=None)
-    bound = max((value.bound for k, value in enumerate(operands) if k not in indices), default=0)
-    if name in _GROWTH:
-        with np.errstate(all="ignore"):
-            bound = _GROWTH[name](_terms(step), *(np.float64(value.bound) for value in operands))
-    elif name not in _CARRYING | _READING or name.startswith("arg"):
-        # What else makes integers counts entries, or numbers them.
-        bound = max(bound, *(aval.size for aval in (*written, *results)), 0)
-    if width is None or name not in _GROWTH.keys() | _CARRYING | _READING:
-        return [_Value(array, bound) for array in _bind(step, arrays, written)]
+    numbers = [k for k in range(len(operands)) if k not in indices]
+    bound = _bound(step, [operands[k].bound for k in numbers])
+    at_risk = any(operand.at_risk for operand in operands)
+    integers = [k for k in numbers if dtypes[k] in _INTEGERS]
+    if not integers or name not in _GROWTH.keys() | _CARRYING | _READING:
+        return [_Value(array, bound, at_risk) for array in _bind(step, arrays, dtypes)]
 
-    changes: dict[str, object] = {}
+    width = _widest(*(jax.typeof(arrays[k]).dtype for k in integers))
     if name in _GROWTH:
-        needed = next(w for w in _WIDTHS if w.kind == "f" or bound <= np.iinfo(w).max)
-        width = max(width, needed, key=_WIDTHS.index)
-    if name == "dot_general" and results[0].dtype in _WIDTHS[:2]:
-        changes["preferred_element_type"] = width
-    if name == "convert_element_type" and results[0].dtype in _WIDTHS[:2]:
-        is_widened = width != written[0].dtype
-        changes = (
-            {"new_dtype": max(width, results[0].dtype, key=_WIDTHS.index)} if is_widened else {}
-        )
-    for k in numbers:
-        written[k] = written[k].update(dtype=width)
-    (array,) = _bind(step, arrays, written, **changes)
+        enough = next((dtype for dtype in _INTEGERS if bound <= np.iinfo(dtype).max), _WIDTHS[-1])
+        at_risk |= name in _PRODUCTS and _widest(width, enough) != width
+        width = _widest(width, enough)
+    changes = {}
+    if width != dtypes[integers[0]]:
+        # An operation that names the dtype of its result must not narrow it again.
+        named = [key for key in _RESULT_DTYPES if step.params.get(key) in _INTEGERS]
+        changes = {key: _widest(width, step.params[key]) for key in named}
+    for k in integers:
+        dtypes[k] = width
+    (array,) = _bind(step, arrays, dtypes, **changes)
     if name == "div" and width.kind == "f":
         array = jnp.trunc(array)
-    return [_Value(array, 1 if array.dtype == bool else bound)]
+    return [_Value(array, 1 if array.dtype.kind == "b" else bound, at_risk)]
+
+
+def _avals(variables: Sequence[Var | Literal]) -> list[Tree]:
+    return [variable.aval for variable in variables]
+
+
+def _widest(*dtypes: np.dtype) -> np.dtype:
+    return max(dtypes, key=_WIDTHS.index)
+
+
+def _bound(step: JaxprEqn, bounds: list[float]) -> float:
+    """Return a bound on an operation's results, from those on the numbers that it is given."""
+    name = step.primitive.name
+    if name in _GROWTH:
+        with np.errstate(all="ignore"):
+            return _GROWTH[name](_terms(step), *map(np.float64, bounds))
+    if name in _CARRYING or name == "convert_element_type":
+        return max(bounds)
+    # What else makes integers counts entries, or numbers them.
+    sizes = [aval.size for aval in _avals([*step.invars, *step.outvars])]
+    return max(sizes if name in _READING else [0, *bounds, *sizes])
 
 
 def _terms(step: JaxprEqn) -> float:
@@ -142,11 +176,13 @@ def _terms(step: JaxprEqn) -> float:
     return step.params.get("y", math.prod(operand.shape[axis] for axis in axes))
 
 
-def _bind(step: JaxprEqn, arrays: Tree, avals: Tree, **changes: object) -> list[jax.Array]:
-    """Do one operation, with each operand in the dtype of its abstract value."""
+def _bind(
+    step: JaxprEqn, arrays: list[Tree], dtypes: list[np.dtype], **changes: object
+) -> list[jax.Array]:
+    """Do one operation, with each operand in the dtype given for it."""
     operands = [
-        array if jax.typeof(array).dtype == aval.dtype else jnp.asarray(array).astype(aval.dtype)
-        for array, aval in zip(arrays, avals, strict=True)
+        array if jax.typeof(array).dtype == dtype else jnp.asarray(array).astype(dtype)
+        for array, dtype in zip(arrays, dtypes, strict=True)
     ]
     parameters = step.primitive.get_bind_params(step.params | changes)
     result = step.primitive.bind(*operands, **parameters)

@@ -45,10 +45,7 @@ class ClusterDynamics(Percolator):
 
     def _adopted(self, state: ClusterState) -> ClusterState:
         """Refuse a state of another size, and relabel one from another graph or boundary."""
-        if not isinstance(state, ClusterState):
-            raise TypeError(
-                f"the state must come from this dynamics' init, got {type(state).__name__}"
-            )
+        _checks.state_type(state, ClusterState)
         found = state.configuration.shape, state.labels.shape
         if found != ((len(self.edges),), self.representatives.shape):
             raise ValueError(
@@ -67,7 +64,7 @@ class ClusterDynamics(Percolator):
         )
         return state._replace(labels=labels)
 
-    def for_sampling(self) -> Self:
+    def for_sampling(self, model: RandomCluster) -> Self:
         """Return the dynamics without its check for foreign states."""
         return replace(self, stamp=None)
 

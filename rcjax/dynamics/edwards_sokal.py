@@ -43,7 +43,7 @@ class Labeller:
     engine: Engine = static()
 
     def __init__(self, graph: Graph, engine: EngineChoice) -> None:
-        self.edges, self.representatives = check_graph(graph).edges, graph.representatives
+        self.edges, self.representatives = check_graph(graph).checked().edges, graph.representatives
         self.engine = Engine.named(engine)
 
     @jax.jit

@@ -45,7 +45,7 @@ class HeatBath:
         _checks.wide_numbers()
         self.model, model = model, for_chains(model)
         m = model.graph.num_edges
-        self.layout = lay_out(model.graph)
+        self.layout = lay_out(model.graph.checked())
         self.p, self.p_hat = model.p, model.p_hat
         self.censor_to = None if censor_to is None else _checks.subset("censor_to", censor_to, m)
         self.scan = _checks.choice("scan", scan, get_args(Scan))
@@ -120,6 +120,9 @@ class HeatBath:
     @jax.jit
     def step(self, key: _random.Key, state: pair.State) -> pair.State:
         """Apply `updates` updates. Every step needs a fresh key."""
+        _checks.state_type(state, pair.PairState)
+        if state.steps.ndim:
+            raise ValueError("the state holds a stack of chains: step them with vmap")
         return self.advance(_random.spend(key), state)
 
     def essentials(self, state: pair.PairState) -> pair.Essentials:

@@ -77,9 +77,9 @@ class PottsGlauber:
         plainly = n * (20 * self.pulls.degree_bound + self.pulls.palette)
         return self.engine.pick(compiled=20 * n + 10 * arcs, xla=plainly)
 
-    def for_sampling(self) -> "_WithEdges":
+    def for_sampling(self, model: RandomCluster) -> "_WithEdges":
         """Return the chain that also draws a configuration from the colours after each sweep."""
-        return _WithEdges(self, Percolator(self.model, self.engine))
+        return _WithEdges(self, Percolator(model, self.engine))
 
 
 @pytree
@@ -135,7 +135,7 @@ def _pulls(model: RandomCluster, sites: Array, q: Array, engine: Engine) -> Pull
     ends = xp.pad(ends, ((0, 1), (0, 0)))
     near = xp.where(ends[:, :1] == ends[:, 1:], n, ends).ravel()
     order = xp.argsort(near, stable=True)
-    first = xp.searchsorted(near[order], xp.arange(n + 1)).astype(np.int32)
+    first = xp.searchsorted(near[order], xp.arange(n + 1, dtype=near.dtype)).astype(np.int32)
     degree_bound = len(ends) if xp is jnp else 1 << int(np.diff(first).max()).bit_length()
     degree_bound = engine.pick(compiled=0, xla=degree_bound)  # a new bound would recompile
     far_ends, strengths = ends.ravel()[order ^ 1], xp.pad(strengths, (0, 1))[order // 2]

@@ -27,7 +27,7 @@ class Dynamics(Protocol[State]):
         observe(state): more values for `rc.sample` to record, by name.
         labels(state): the least vertex of each vertex's cluster, which saves finding them.
         random_init(key, configuration): replaces `init` in `rc.sample`.
-        for_sampling(): the dynamics that `rc.sample` runs in place of this object.
+        for_sampling(model): the dynamics that `rc.sample` runs in place of this object.
         essentials(state): what a checkpoint keeps; by default the whole state.
         rebuild(first, essentials): undoes that, given the chain's first state.
     """

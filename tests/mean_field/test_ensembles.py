@@ -184,3 +184,28 @@ def test_a_step_takes_a_few_words_per_vertex(dynamics):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("dynamics", ["swendsen-wang", "potts-glauber"])
+@pytest.mark.parametrize(("n", "gap"), [(30, 0), (30, 1e-12), (49, 0)])
+def test_every_edge_within_a_colour_is_open_at_p_1(dynamics, n, gap):
+    run = mean_field.sample(0, n, n - gap, 2, dynamics, chains=2, draws=5, start="ordered")
+    assert (run.open_edges == n * (n - 1) // 2).all()
+
+
+def test_meetings_start_from_one_colour_on_both_sides_of_a_threshold():
+    below, above = (mean_field.meeting_times(0, 1000, lam, 2, pairs=400) for lam in (2, 2.001))
+    assert_mean(below.times - above.times, 0)
+    assert "one-colour (1000, 0) and disordered (500, 500)" in " ".join(above.summary().split())
+
+
+def test_the_engine_is_chosen_as_elsewhere():
+    compiled, plain = (
+        mean_field.sample(0, 30, 2.8, 2.5, draws=5, engine=engine) for engine in ("auto", "xla")
+    )
+    assert (compiled.engine, plain.engine) == ("compiled", "xla")
+    assert (plain.dynamics, plain.active) == ("chayes-machta", 2)
+    xr.testing.assert_equal(compiled, plain)
+    for dynamics in "glauber", "potts-glauber":
+        with pytest.raises(ValueError, match="no form in plain XLA"):
+            mean_field.escape_times(0, 30, 2.8, 3, dynamics, engine="xla")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rcjax as rc
-from rcjax.calls.widening import without_overflow
+from rcjax.calls.widening import may_overflow, without_overflow
 
 N = 256**2
 # Each is evaluated by JAX on int32 sizes, and by NumPy on Python's unbounded integers.
@@ -74,3 +74,10 @@ def test_what_fits_keeps_its_type_and_all_else_its_value():
     found = jax.jit(lambda state: without_overflow(function, state, 40))(state)
     for name, value in jax.jit(function)(state).items():
         np.testing.assert_array_equal(found[name], value, strict=True)
+
+
+def test_only_a_product_past_its_dtype_is_at_risk():
+    shapes = jax.ShapeDtypeStruct((N,), np.int32)
+    assert may_overflow(lambda sizes: (sizes**2).sum() / N, shapes, N)
+    assert not may_overflow(lambda sizes: (sizes**2).sum() / N, shapes, 1000)
+    assert not may_overflow(lambda sizes: jnp.cumsum(2 * sizes), shapes, N)

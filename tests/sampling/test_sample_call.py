@@ -89,11 +89,14 @@ def test_a_function_is_known_by_the_values_that_it_closes_over():
     def function(state):
         return jax.jit(lambda sizes: jnp.dot(sizes, weights[0]))(state.sizes) + shift[0]
 
-    seen = [observables.traced("f", function, shapes), observables.traced("f", function, shapes)]
+    seen = [
+        observables.traced("f", function, shapes, 1),
+        observables.traced("f", function, shapes, 1),
+    ]
     weights[0] = 1.0 * (np.arange(2000) == 1000)
-    seen.append(observables.traced("f", function, shapes))
+    seen.append(observables.traced("f", function, shapes, 1))
     shift[0] += 1e-15
-    seen.append(observables.traced("f", function, shapes))
+    seen.append(observables.traced("f", function, shapes, 1))
     assert seen[0] == seen[1]
     assert len(set(seen)) == 3
 

@@ -99,10 +99,7 @@ class Glauber(CompleteChain[GlauberState]):
 
     def _own(self, state: GlauberState) -> GlauberState:
         """Return a state on these n vertices, whatever its room, and refuse any other."""
-        if not isinstance(state, GlauberState):
-            raise TypeError(
-                f"the state must come from this chain's init, got {type(state).__name__}"
-            )
+        _checks.state_type(state, GlauberState)
         edges, count = state.edges, state.open_edges
         if edges.shape[1:] != (2,) or edges.dtype != np.int32 or np.ndim(count):
             raise ValueError("the state must hold one list of int32 edges: a stack needs vmap")
@@ -144,7 +141,7 @@ class Glauber(CompleteChain[GlauberState]):
         edges, tally, *_ = self.engine.run(
             Operation(complete_edges.update),
             [state.edges, tally, first, following, parent, sides, jnp.zeros(2 * n, jnp.int32)],
-            [waits, coins, us, vs + (vs >= us), jnp.stack(self._chances())],
+            [waits, coins, us, jnp.where(vs >= us, vs + 1, vs), jnp.stack(self._chances())],
         )
         overflow = "the open edges outgrew their room: give Glauber a larger capacity"
         tally = _checks.checked(tally, tally[UPDATES_LEFT] == 0, overflow)
