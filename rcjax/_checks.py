@@ -32,7 +32,7 @@ def wide_numbers() -> None:
         raise ValueError('rcjax needs 64-bit mode: call jax.config.update("jax_enable_x64", True)')
 
 
-def integer(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
+def integer(name: str, value: object, least: int = 0, most: int = 2**62) -> int:
     """Return a whole number in [least, most] as an int. Floats such as 1e6 count as whole."""
     wide_numbers()
     if is_traced(value):
@@ -40,7 +40,7 @@ def integer(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
     number = value.item() if isinstance(value, Array | np.generic) and not value.shape else value
     if isinstance(number, bool) or not isinstance(number, numbers.Real) or number % 1 != 0:
         raise ValueError(f"{name} must be a whole number, got {value!r}")
-    whole = int(value)
+    whole = int(cast(int, number))
     if whole < least:
         raise ValueError(f"{name} must be at least {least:,}, got {whole:,}")
     if whole > most:
@@ -50,7 +50,7 @@ def integer(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
 
 def real(
     name: str,
-    value: Any,
+    value: object,
     least: float = -math.inf,
     most: float = math.inf,
     *,
