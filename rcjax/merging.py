@@ -6,21 +6,26 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
+import jax
 import numpy as np
 import xarray as xr
 
+from .calls import tree_samples
 from .ensemble import hosts, store
 from .ensemble.jobs import draws
-from .results import grid
+from .results import grid, rare
 from .results.coupling import CouplingTimes
 from .results.passage import EVENTS, PassageTimes
 from .results.points import points_of
 
 Path: TypeAlias = str | os.PathLike[str]
-Result: TypeAlias = PassageTimes | xr.Dataset | np.ndarray
+Result: TypeAlias = PassageTimes | rare.RareEscape | xr.Dataset | np.ndarray | jax.Array
 
 # Attributes that do not decide the law of a replica. So are those that end in "_version".
-_INCIDENTAL = {"seed", "key", "budget", "partial", "engine", "device", "remark", "burn_in_witness"}
+_INCIDENTAL = {
+    *("seed", "key", "budget", "partial", "engine", "device", "remark", "burn_in_witness"),
+    "horizon",  # a rare escape's pilot chooses it, and any that it chooses is long enough
+}
 _MERGED = "merged "  # before the kind of draws, which are saved just as they are returned
 _PERFECT = "perfect samples"
 
@@ -33,10 +38,11 @@ def merge(results: Iterable[Result | Path], *, out: Path | None = None) -> Resul
     which it went further, with a warning.
 
     Args:
-        results: waiting times, draws, perfect samples or scans over one grid; or their files.
+        results: waiting times, rare escapes, draws, perfect or tree samples, or scans over one
+            grid; or their files.
         out: a new netCDF file for the result, which `rc.load` reads.
     """
-    if isinstance(results, str | os.PathLike | xr.Dataset | np.ndarray | PassageTimes):
+    if isinstance(results, str | os.PathLike | Result):
         raise TypeError("results must be a list of results or of paths, such as [first, second]")
     runs = [_dataset(result) for result in results]
     if not runs:
@@ -56,12 +62,13 @@ def _dataset(result: Result | Path) -> xr.Dataset:
         result, _ = store.read(result)
         if "draw" in result.dims and "elapsed" in result.coords and "done" not in result.coords:
             result = draws.present(result)
-    if isinstance(result, PassageTimes):
+    if isinstance(result, PassageTimes | rare.RareEscape):
         result = result.dataset
-    if getattr(result, "dtype", None) == np.bool_ and np.ndim(result) == 2:
+    if isinstance(result, np.ndarray | jax.Array) and result.dtype == bool and result.ndim == 2:
+        kind = _PERFECT if isinstance(result, np.ndarray) else tree_samples.KIND
         configurations = {"configuration": (("sample", "edge"), np.asarray(result))}
         finished = {"finished": ("sample", np.ones(len(result), bool))}
-        return xr.Dataset(configurations, finished, {"kind": _PERFECT, "partial": 0})
+        return xr.Dataset(configurations, finished, {"kind": kind, "partial": 0})
     if not isinstance(result, xr.Dataset) or "kind" not in result.attrs:
         raise TypeError(
             "each result must be waiting times, draws, perfect samples, a scan or a path, with "
@@ -75,6 +82,10 @@ def _dataset(result: Result | Path) -> xr.Dataset:
 def _presented(merged: xr.Dataset) -> Result:
     if merged.attrs["kind"] == _PERFECT:
         return merged["configuration"].values.astype(bool, copy=False)
+    if merged.attrs["kind"] == tree_samples.KIND:
+        return tree_samples.present(merged)
+    if merged.attrs["kind"] == rare.KIND:
+        return rare.present(merged)
     if merged.attrs["kind"] == "scan" or "times" not in merged or "draw" in merged.dims:
         return merged
     return (CouplingTimes if "coupling" in merged.attrs["kind"] else PassageTimes)(merged)
@@ -84,9 +95,9 @@ def _merged(runs: list[xr.Dataset]) -> xr.Dataset:
     dim = next((dim for dim in ("chain", "pair", "sample") if dim in runs[0].dims), None)
     if dim is None:
         raise ValueError("the results have no chains, pairs or samples to merge")
-    if runs[0].attrs["kind"] == _PERFECT:
+    if runs[0].attrs["kind"] in (_PERFECT, tree_samples.KIND):
         if not all(run["finished"].all() for run in runs):
-            raise ValueError("some perfect samples are unfinished, and the rest are biased: go on")
+            raise ValueError("a run has unfinished samples: resume it before merging")
         if not all(_has_sources(run) for run in runs):
             return _merged_arrays(runs)
     attrs = _shared_attributes(runs)
@@ -227,7 +238,8 @@ def _merged_arrays(runs: list[xr.Dataset]) -> xr.Dataset:
                 "one array of perfect samples is part of another, so they seem to share a seed: "
                 "use different seeds, or merge their files, which record the seeds"
             )
-    return _dataset(np.concatenate([run["configuration"].values.astype(bool) for run in runs]))
+    joined = np.concatenate([run["configuration"].values.astype(bool) for run in runs])
+    return _dataset(joined).assign_attrs(kind=runs[0].attrs["kind"])
 
 
 def _merged_scans(scans: list[xr.Dataset]) -> xr.Dataset:

@@ -113,11 +113,12 @@ def _chosen(data: xr.Dataset, names: str | Sequence[str] | None) -> list[str]:
 
 def _divisor(data: xr.Dataset, per: str | None) -> tuple[xr.DataArray | int, str]:
     """Return what to divide by, and the unit to put after an estimate's name."""
-    unit = data.attrs.get("unit") if "censored" in data else None
+    are_times = "mean_time" in data
+    unit = data.attrs.get("unit") if are_times else None
     if per is None:
         return 1, f" ({unit})" if unit else ""
     if _checks.choice("per", per, ("vertex", "edge", "sweep")) == "sweep":
-        if "censored" not in data or unit == "block updates":
+        if not are_times or unit == "block updates":
             raise ValueError('per="sweep" is for times that count updates or steps')
         if unit != "updates":  # a step of any other dynamics is a sweep already
             return 1, " (sweeps)"

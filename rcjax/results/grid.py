@@ -14,6 +14,7 @@ from .functions import estimate_at
 from .passage import PassageTimes
 from .pools import Unweighted
 from .quantities import READY_MADE, Undefined
+from .rare import RareEscape
 from .survival import Estimate, normal_estimate
 
 Position = tuple[int, ...]
@@ -23,13 +24,15 @@ _ALWAYS_BY_POINT = ("seed", "budget", "num_vertices", "num_edges")
 _CONFIDENCE = 0.95
 
 
-def tabulate(result: PassageTimes | xr.Dataset | ArrayLike) -> xr.Dataset:
+def tabulate(result: PassageTimes | RareEscape | xr.Dataset | ArrayLike) -> xr.Dataset:
     """Return one point's result as a Dataset, with its main estimates."""
     columns: dict[str, float | str]
     if isinstance(result, PassageTimes):
         dataset, columns = result.dataset, {"censored": result.censored}
         for name, estimate in result.estimates(_CONFIDENCE).items():
             columns |= _columns(name, estimate)
+    elif isinstance(result, RareEscape):
+        dataset, columns = result.dataset, _columns("mean_time", result.mean(_CONFIDENCE))
     elif isinstance(result, xr.Dataset):
         dataset, columns = result, _of_draws(result)
     elif np.ndim(result) == 2:

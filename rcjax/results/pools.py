@@ -102,9 +102,7 @@ class Pool:
     def __init__(self, runs: Sequence[Draws], moves_p: bool, moves_q: bool) -> None:
         self.all_runs, self.moves_p, self.moves_q = runs, moves_p, moves_q
         self.runs = [run for run in runs if not run.veto]
-        names = [
-            name for name, moves in (("open_edges", moves_p), ("clusters", moves_q)) if moves
-        ]
+        names = [name for name, moves in (("open_edges", moves_p), ("clusters", moves_q)) if moves]
         self.places = np.array([self.couplings(run.p, run.q) for run in runs])
         self._totals: dict[Term, np.ndarray] = {}
         if not self.runs:

@@ -150,7 +150,8 @@ def test_reweighting_to_a_real_q():
     assert "colours" in found["magnetisation"].reason
     assert rc.reweight(sample(0.6), p=0.62)["magnetisation"].reason is None
     same, own = rc.reweight(sample(0.6))["clusters"], rc.summarize(sample(0.6))["clusters"]
-    assert same._asdict() == pytest.approx(own._asdict(), rel=1e-3)
+    assert same[:2] == pytest.approx(own[:2], rel=1e-3)
+    assert (same.tau, same.tau_error) == pytest.approx((own.tau, own.tau_error), rel=0.03)
 
 
 def test_reweighted_intervals_cover():

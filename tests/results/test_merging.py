@@ -4,6 +4,7 @@ import functools
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import xarray as xr
@@ -33,6 +34,10 @@ def perfect(seed, count=8, **options):
     return rc.perfect_samples(seed, MODEL, count, **options)
 
 
+def tree_samples(seed, count=8, **options):
+    return rc.tree.samples(seed, MODEL, count, **options)
+
+
 def scan(job, size, seed, count=8, **options):
     return rc.scan(seed, job, graph=GRAPH, p=[0.8, 0.85], q=3, **{size: count}, **options)
 
@@ -42,6 +47,7 @@ CALLS = {
     "draws": (draws, "clusters", "chain"),
     "escapes": (escapes, "times", "chain"),
     "perfect": (perfect, "configuration", "sample"),
+    "tree": (tree_samples, "configuration", "sample"),
     "scan of times": (functools.partial(scan, rc.coupling_times, "pairs"), "times", "pair"),
     "scan of draws": (functools.partial(scan, rc.sample, "chains"), "clusters", "chain"),
     "scan of perfect": (
@@ -53,7 +59,7 @@ CALLS = {
 
 
 def data(result):
-    if isinstance(result, np.ndarray):
+    if isinstance(result, np.ndarray | jax.Array):
         return xr.Dataset({"configuration": (("sample", "edge"), result)})
     return getattr(result, "dataset", result)
 
@@ -101,6 +107,20 @@ def test_statistics_are_those_of_all_replicas():
     assert rc.merge(runs).start.values[6:9].tolist() == ["open", "open", "closed"]
     scans = [scan(rc.coupling_times, "pairs", seed) for seed in range(2)]
     np.testing.assert_allclose(rc.merge(scans).mean_time, sum(s.mean_time for s in scans) / 2)
+
+
+def test_rare_escapes(tmp_path):
+    def scanned(seed):
+        return rc.scan(seed, rc.mean_field.rare_escape_time, n=[40], lam=4.9, q=10, samples=2000)
+
+    scans = [scanned(seed) for seed in range(2)]
+    runs = [rc.mean_field.rare_escape_time(s.seed.item(), 40, 4.9, 10, samples=2000) for s in scans]
+    merged = rc.merge(runs, out=tmp_path / "all.nc")
+    assert (merged.samples, merged.paths) == (4000, runs[0].paths + runs[1].paths)
+    assert merged.log_time == pytest.approx(np.mean([run.log_time for run in runs]), abs=0.02)
+    assert merged.log_error == pytest.approx(runs[0].log_error / 2**0.5, rel=0.3)
+    assert rc.load(tmp_path / "all.nc") == merged
+    assert rc.merge(scans).mean_time.item() == pytest.approx(merged.mean().value)
 
 
 def test_a_repeated_replica_is_taken_where_it_went_further():
