@@ -65,6 +65,10 @@ def all_open(state):
     return state.configuration.all()
 
 
+def first_array(state):
+    return jax.tree.leaves(state)[0]
+
+
 def compilations(call):
     events = []
 
@@ -238,8 +242,11 @@ def test_passages_are_censored_and_go_on(dynamics, arrived, tmp_path):
     np.testing.assert_array_equal(run(16, 5000).times, whole.times)
     with pytest.raises(ValueError, match="another arrived"):
         run(16, 5000, arrived=lambda state: ~arrived(state))
+    first = dynamics.init()
+    moved = (dynamics.step(seed, first) for seed in range(20))
+    other = next(s for s in moved if not np.array_equal(*map(first_array, (s, first))))
     with pytest.raises(ValueError, match="another start"):
-        run(16, 5000, first=dynamics.step(4, dynamics.step(3, dynamics.init())))
+        run(16, 5000, first=other)
 
 
 def changed(**members):
