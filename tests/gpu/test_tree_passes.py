@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from gpu.deviceless import compile_for_h100, entries, needs_plugin, on_h100
+from gpu.test_rounds import compiled_round, plan, planned_bytes  # noqa: F401
 from small_trees import HARD_CASES, Enumeration, path, random_model
 
 import rcjax as rc
@@ -189,3 +190,17 @@ def test_no_shape_costs_a_launch_per_vertex(shape):
     program = compiled(slope, 0.5)
     assert program.launches < (200 if shape == "path" else 5000)
     assert not program.open_loops
+
+
+@needs_plugin
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: rc.tree.block_coupling_times(0, model, 4096),
+        lambda model: rc.tree.samples(0, model, 4096, progress=True),
+    ],
+    ids=["block coupling times", "samples"],
+)
+def test_a_round_fits_the_memory_that_the_driver_planned(call, plan):  # noqa: F811
+    planned = plan(lambda: call(rc.RandomCluster(rc.graphs.tree(3, 12), 0.85, 3)))
+    assert compiled_round(planned).bytes <= planned_bytes(planned)
