@@ -44,12 +44,12 @@ class Call(NamedTuple):
         """The number of arrays in the state."""
         return len(self.signature.state)
 
-    def outputs(self, tables: Tables) -> list[jax.ShapeDtypeStruct]:
-        """Return the shapes of the state's tables and of the scratch."""
+    def outputs(self, tables: Tables, threads: int) -> list[jax.ShapeDtypeStruct]:
+        """Return the shapes of the state's tables, and of the scratch for so many threads."""
         state = [jax.ShapeDtypeStruct(table.shape, table.dtype) for table in tables[: self.written]]
         scratch = zip(self.scratch_sizes, self.signature.scratch, strict=True)
-        replicas = len(tables[0])
-        return state + [jax.ShapeDtypeStruct((replicas, size), dtype) for size, dtype in scratch]
+        rows = min(len(tables[0]), threads)
+        return state + [jax.ShapeDtypeStruct((rows, size), dtype) for size, dtype in scratch]
 
     @property
     def aliases(self) -> dict[int, int]:
@@ -150,7 +150,7 @@ def _on_cpu(call: Call, rows: jax.Array, tables: Tables) -> Tables:
         and sum(table.size * table.dtype.itemsize for table in tables) >= cpu.SHARED_BYTES
     )
     name = cpu.target(call.signature, shareable)
-    run = jax.ffi.ffi_call(name, call.outputs(tables), input_output_aliases=call.aliases)
+    run = jax.ffi.ffi_call(name, call.outputs(tables, cpu.CORES), input_output_aliases=call.aliases)
     return run(rows, *tables)
 
 
@@ -175,13 +175,15 @@ def _on_cuda(device: jax.Device, call: Call, rows: jax.Array, tables: Tables) ->
     def callback(context: Any, outputs: Any, rows: Any, *tables: Any) -> None:
         launch(context.stream, rows, *outputs, *tables[call.written :])
 
-    run = buffer_callback(callback, call.outputs(tables), input_output_aliases=call.aliases)
+    run = buffer_callback(
+        callback, call.outputs(tables, len(rows)), input_output_aliases=call.aliases
+    )
     return run(rows, *tables)
 
 
 def _through_host(call: Call, rows: jax.Array, tables: Tables) -> Tables:
     """Copy the arrays to the host and back, which keeps the cost of a sweep linear."""
-    launch, outputs = cpu.launcher(call.signature), call.outputs(tables)
+    launch, outputs = cpu.launcher(call.signature), call.outputs(tables, cpu.CORES)
 
     def callback(rows: Array, *tables: Array) -> list[np.ndarray]:
         state = [np.array(table, order="C") for table in tables[: call.written]]

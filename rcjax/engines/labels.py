@@ -7,7 +7,8 @@ import numpy as np
 from .._checks import Array
 from .bridge import Scratch
 from .engine import Engine, Operation
-from .kernels.scalars import Integers, int64, uint32, uint64
+from .kernels.scalars import Integers, int64, uint32
+from .kernels.union_find import flatten, unite
 
 _BLOCK = 512
 
@@ -52,27 +53,13 @@ def _over_replicas(size: int, mapped: list[bool], flags: jax.Array) -> tuple[jax
 
 
 def union_find(labels: Integers, picked: Integers, edges: Integers, is_open: Integers) -> None:
-    """Union with path splitting. Every pointer leads downwards, so one pass then flattens all.
-
-    Branches on random data would cost more than the unions. So each block's open edges are first
-    picked out without any, and a root is sought in a loop only if it is over two steps away.
-    """
+    """Branches on random data would cost more than the unions, so open edges are picked first."""
     for first in range(0, len(is_open), len(picked)):
         count = 0
         for edge in range(first, min(first + len(picked), len(is_open))):
-            picked[uint64(count)] = edge
-            count += int64(is_open[uint64(edge)])
+            picked[count] = edge
+            count += int64(is_open[edge])
         for k in range(count):
-            u, v = uint32(edges[2 * int64(picked[k])]), uint32(edges[2 * int64(picked[k]) + 1])
-            r, s = _two_up(labels, u), _two_up(labels, v)
-            while (uint32(labels[r]) != r) | (uint32(labels[s]) != s):
-                next_r, next_s = _two_up(labels, r), _two_up(labels, s)
-                labels[r], labels[s] = next_r, next_s
-                r, s = next_r, next_s
-            labels[max(r, s)] = labels[u] = labels[v] = min(r, s)
-    for vertex in range(len(labels)):
-        labels[vertex] = _two_up(labels, vertex)
-
-
-def _two_up(labels: Integers, vertex: int) -> int:
-    return uint32(labels[uint32(labels[vertex])])
+            edge = int64(picked[k])
+            unite(labels, uint32(edges[2 * edge]), uint32(edges[2 * edge + 1]))
+    flatten(labels, len(labels))

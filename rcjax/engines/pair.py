@@ -13,7 +13,7 @@ from .._pytree import pytree, replace
 from . import xla
 from .bridge import Scratch
 from .engine import Engine, Operation
-from .kernels import graph_pair, tree_pair
+from .kernels import contraction, leaves, search, tree_pair
 from .kernels.cells import (
     COVERED_AT,
     FLAG,
@@ -25,10 +25,11 @@ from .kernels.cells import (
     STEPS,
     lane_of,
 )
-from .layout import GraphLayout, Layout, TreeLayout
-from .source import Kernel
+from .layout import Layout, TreeLayout
 
 State = TypeVar("State", bound="PairState")
+
+_LEAST_SWEEP = 1 / 256  # a shorter stream cannot repay contraction's pass over the whole graph
 
 
 @pytree
@@ -92,7 +93,7 @@ def load(layout: Layout, upper: Array, lower: Array, watched: Array) -> PairStat
     if isinstance(layout, TreeLayout):
         cells, memo = xla.with_routes(layout, cells), layout.stamp
     else:
-        scratch, memo = tuple(jnp.zeros(*array) for array in _search_arrays(layout)), np.array(0)
+        scratch, memo = (jnp.zeros(len(layout.first) - 1, np.uint8),), np.array(0)
     count = differing.sum()
     countdown, date = jnp.where(count > 0, count, NEVER), jnp.where(count > 0, NOT_YET, 0)
     return PairState(cells, jnp.array([0, countdown, date, date, memo], jnp.int64), scratch)
@@ -106,12 +107,6 @@ def _cells(
         for is_open, flag in ((lower, ignored), (upper, flagged))
     )
     return jnp.pad(low | high << lane_of(low), (0, SPARE_CELLS))
-
-
-def _search_arrays(layout: GraphLayout) -> list[Scratch]:
-    """Return the marks, which are clear between replays, and the queue."""
-    n = len(layout.first) - 1
-    return [Scratch(n, np.uint16), Scratch(2 * (n + 1), np.uint32)]
 
 
 def essentials(state: PairState) -> Essentials:
@@ -134,24 +129,52 @@ def replay(
 ) -> State:
     """Apply the first `count` updates of a stream; with `stop`, none after the chains meet."""
     _check_fit(layout, state)
-    limits = [jnp.clip(count, 0, len(stream)), stop]
-    kernel: Kernel = graph_pair.replay
+    end = state.steps + jnp.clip(count, 0, len(stream))
+    stamp = layout.stamp if isinstance(layout, TreeLayout) else 0
+    contracts = _LEAST_SWEEP * len(state.cells) <= len(stream)
+    inputs = [stream, jnp.array([state.steps, end, stop, stamp, contracts], jnp.int64)]
+    cells, tally, *marks = arrays = [state.cells, state.tally, *state.scratch]
+    plain = functools.partial(_replay_plainly, layout, len(marks))
     if isinstance(layout, TreeLayout):
         kernel = tree_pair.replay_narrow if layout.dtype == np.uint16 else tree_pair.replay_wide
-        shared, limits = [layout.above, layout.wired], [*limits, layout.stamp]
-    else:
-        shared = [layout.ends, layout.first, layout.arcs]
-    cells, tally, *scratch = engine.run(
-        Operation(kernel, functools.partial(_replay_plainly, layout, len(state.scratch))),
-        [state.cells, state.tally, *state.scratch],
-        [*shared, stream, jnp.array(limits, jnp.int64)],
+        shared = [layout.above, layout.wired]
+        cells, tally = engine.run(Operation(kernel, plain), arrays, [*shared, *inputs])
+        return replace(state, cells=cells, tally=tally)
+
+    vertices, shared = len(layout.first) - 1, [layout.ends, layout.first, layout.arcs]
+    queue = Scratch(2 * (vertices + 1), np.uint32)
+    cells, tally, *marks = engine.run(
+        Operation(search.replay, plain), arrays, [*shared, *inputs], [queue]
     )
-    return replace(state, cells=cells, tally=tally, scratch=tuple(scratch))
+    if contracts:
+        # Plain XLA has left nothing to do.
+        rest = Operation(contraction.replay, lambda cells, tally, *_: [cells, tally])
+        scratch = _contraction_arrays(len(cells), vertices)
+        cells, tally = engine.run(rest, [cells, tally], [layout.pairs, *inputs], scratch)
+    return replace(state, cells=cells, tally=tally, scratch=tuple(marks))
 
 
-def _replay_plainly(layout: Layout, spare: int, *arrays: jax.Array) -> list[jax.Array]:
+def _contraction_arrays(cells: int, vertices: int) -> list[Scratch]:
+    block, entries, picked, frames = contraction.sizes(cells)
+    states, answers = Scratch(cells, np.uint8), Scratch(block, np.uint8)
+    words = ends = Scratch(entries, np.int64)
+    up, names = Scratch(vertices, np.uint32), Scratch(vertices, np.int32)
+    indices = Scratch(picked, np.uint32), Scratch(block + 1, np.uint32)
+    stacks = Scratch(frames, np.int64), Scratch(leaves.MASKS, np.int64)
+    return [states, answers, words, ends, up, names, *indices, *stacks]
+
+
+def scratch_bytes(layout: Layout) -> int:
+    """Return the memory that one pair's kernels use beside its state and its stream."""
+    if isinstance(layout, TreeLayout):
+        return 0
+    arrays = _contraction_arrays(len(layout.ends), len(layout.first) - 1)
+    return sum(size * np.dtype(dtype).itemsize for size, dtype in arrays)
+
+
+def _replay_plainly(layout: Layout, marks: int, *arrays: jax.Array) -> list[jax.Array]:
     cells, tally, *others, stream, limits = arrays
-    return [*xla.replay(layout, cells, tally, stream, limits), *others[:spare]]
+    return [*xla.replay(layout, cells, tally, stream, limits), *others[:marks]]
 
 
 def _check_fit(layout: Layout, state: PairState) -> None:
@@ -161,7 +184,7 @@ def _check_fit(layout: Layout, state: PairState) -> None:
     if isinstance(layout, TreeLayout):
         cells, scratch = len(layout.above), []
     else:
-        cells, scratch = len(layout.ends), _search_arrays(layout)
+        cells, scratch = len(layout.ends), [Scratch(len(layout.first) - 1, np.uint8)]
     wanted = [Scratch(cells, layout.dtype), Scratch(MEMO + 1, np.int64), *scratch]
     found = [(array.shape, array.dtype) for array in (state.cells, state.tally, *state.scratch)]
     if state.cells.ndim != 1:

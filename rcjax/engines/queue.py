@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from .engine import Engine, Operation
-from .kernels.scalars import Floats, Integers, int64, uint64
+from .kernels.scalars import Floats, Integers, int64
 
 _FEW = 4  # up to this many classes or labels, comparing with each beats a scatter
 
@@ -77,14 +77,13 @@ def serve(
     for colour in range(len(counts)):
         end, wait = min(vertex + int64(counts[colour]), len(delays)), -1.0
         while vertex < end:
-            here = uint64(vertex)
-            wait += 1 - delays[here] / (end - vertex)
+            wait += 1 - delays[vertex] / (end - vertex)
             first = -int64(wait <= 0)
             wait = wait if wait > 0 else 0.0
-            sizes[uint64(max(vertex - 1, 0))] = size & first
+            sizes[max(vertex - 1, 0)] = size & first
             size = (size & ~first) + 1
-            label ^= (label ^ int64(labels[here])) & first
-            totals[uint64(label)] += 1
+            label ^= (label ^ int64(labels[vertex])) & first
+            totals[label] += 1
             pairs += int64(wait)
             vertex += 1
     sizes[vertex - 1], untested[0] = size, pairs
@@ -104,7 +103,7 @@ def pack(sizes: Integers, more: Integers) -> None:
     place = len(sizes)
     for k in range(len(more)):
         place -= int64(more[k])
-        sizes[min(uint64(place), uint64(len(sizes) - 1))] += more[k]
+        sizes[min(max(place, 0), len(sizes) - 1)] += more[k]
 
 
 def add_up(weights: jax.Array, labels: jax.Array, num_labels: int) -> jax.Array:

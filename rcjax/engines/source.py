@@ -1,5 +1,6 @@
 """Turns one scalar kernel into the source that each compiler is given."""
 
+import ast
 import contextlib
 import functools
 import hashlib
@@ -58,18 +59,18 @@ def entry(
     Neither compiler can spread a tuple of arrays over a call, so an entry is written as text. The
     kernel and all that it calls are copied and given to `jit`, so that one source serves both.
     """
-    sources = [text, f"{names.get('ON_GPU')}"]
+    sources = [text, f"ON_GPU={names['ON_GPU']}", inspect.getsource(_with_unsigned_indices)]
 
     @functools.cache
     def rebind(function: types.FunctionType) -> Function:
-        scope = function.__globals__ | {"ON_GPU": names["ON_GPU"]}
+        scope = function.__globals__ | {"ON_GPU": names["ON_GPU"], "unsigned": np.uint64}
         sources.append(inspect.getsource(function))
         for name in function.__code__.co_names:
             if inspect.isfunction(scope.get(name)):
                 scope[name] = rebind(scope[name])
             elif isinstance(scope.get(name), int | float):
                 sources.append(f"{name}={scope[name]}")
-        return jit(types.FunctionType(function.__code__, scope))
+        return jit(types.FunctionType(_with_unsigned_indices(function), scope))
 
     scope: dict[str, Any] = {"__name__": kernel.__module__, "kernel": rebind(kernel), **names}
     # The compilers want a source file, so the entry borrows the kernel's place in its own.
@@ -79,6 +80,18 @@ def entry(
     digest = hashlib.sha256("".join(sources).encode()).hexdigest()[:16]
     scope["entry"].__qualname__ = f"{kernel.__name__}_{digest}"
     return scope["entry"]
+
+
+def _with_unsigned_indices(function: types.FunctionType) -> types.CodeType:
+    """Spare every subscript the check for counting from the end, which no kernel does."""
+    tree = ast.parse(inspect.getsource(function))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant):
+            node.slice = ast.Call(ast.Name("unsigned", ast.Load()), [node.slice], [])
+    ast.increment_lineno(ast.fix_missing_locations(tree), function.__code__.co_firstlineno - 1)
+    module = compile(tree, function.__code__.co_filename, "exec")
+    codes = (constant for constant in module.co_consts if isinstance(constant, types.CodeType))
+    return next(code for code in codes if code.co_name == function.__name__)
 
 
 def keep_on_disk(dispatcher: Any) -> None:

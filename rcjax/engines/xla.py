@@ -8,6 +8,7 @@ from .engine import Engine
 from .kernels.cells import (
     COUNTDOWN,
     COVERED_AT,
+    END,
     FLAG,
     MEMO,
     MET_AT,
@@ -15,6 +16,7 @@ from .kernels.cells import (
     NOT_YET,
     SPARE_CELLS,
     STEPS,
+    STOP,
     differs,
     goes_on,
     lane_of,
@@ -55,11 +57,11 @@ def replay(
     layout = jax.tree.map(jnp.asarray, layout)
     if isinstance(layout, TreeLayout):
         cells, tally = with_routes(layout, cells), tally.at[MEMO].set(layout.stamp)
-    end, lane = tally[STEPS] + limits[0], lane_of(cells)
+    end, lane = limits[END], lane_of(cells)
 
     def update(carry: tuple[jax.Array, ...], word: jax.Array) -> tuple[tuple, None]:
         cells, tally, left = carry
-        live = goes_on(tally, end, limits[1])
+        live = goes_on(tally, end, limits[STOP])
         edge = jnp.where(live, word >> 2, len(cells) - SPARE_CELLS)
         order = jnp.where(live, word & 3, 0).astype(cells.dtype)
         if isinstance(layout, TreeLayout):

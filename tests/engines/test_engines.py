@@ -11,7 +11,8 @@ from support import random_multigraph
 import rcjax as rc
 from rcjax.engines import pair
 from rcjax.engines.engine import Engine
-from rcjax.engines.kernels.cells import IF_APART, MEMO
+from rcjax.engines.kernels import search
+from rcjax.engines.kernels.cells import IF_APART
 from rcjax.engines.labels import label_clusters
 from rcjax.engines.layout import GraphLayout, TreeLayout, lay_out
 
@@ -112,26 +113,79 @@ def test_single_chain_obeys_all_four_orders(family, engine):
         np.testing.assert_array_equal(state.lower, state.upper)
 
 
-def test_engines_agree_on_graphs_large_enough_for_anchors():
-    rng = np.random.default_rng(3)
-    anchored = 0
-    for trial in range(16):
-        n, m, parts = 240, 420, 1 + trial % 3
-        edges = rng.integers(0, n // parts, (m, 2)) * parts + rng.integers(0, parts, (m, 1))
-        graph = rc.Graph(edges, n).with_wiring(np.where(rng.random(n) < 0.1, np.arange(n) % 3, -1))
-        graph = graph if trial % 2 else graph.with_wired([])
-        layout, everything = lay_out(graph), np.ones(m, bool)
-        compiled = plain = pair.load(layout, everything, ~everything, everything)
-        chances = [rng.uniform(0.1, 1), rng.uniform(1, 3), 0, rng.uniform(0.3, 3)]
-        for _ in range(4):
-            stream = random_stream(rng, m, 400, chances)
-            compiled = replay(layout, compiled, stream, 400, "compiled")
-            plain = replay(layout, plain, stream, 400, "xla")
-            np.testing.assert_array_equal(compiled.cells, plain.cells)
-            np.testing.assert_array_equal(compiled.tally[:MEMO], plain.tally[:MEMO])
-            assert not np.any(compiled.scratch[0])
-            anchored += int(compiled.tally[MEMO] > 0)
-    assert anchored >= 16
+@pytest.fixture(params=["search", "contraction"])
+def kernel(request, monkeypatch):
+    """Leave the whole of every stream to one of the two kernels."""
+    if request.param == "search":
+        monkeypatch.setattr(pair, "_LEAST_SWEEP", np.inf)
+    else:
+        monkeypatch.setattr(search, "replay", idle)
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
+
+
+def idle(cells, tally, marks, queue, ends, first, arcs, stream, limits):
+    pass
+
+
+def lattice_or_expander(rng, trial):
+    """A graph with 240 vertices and 480 edges, on which contraction recurses."""
+    if trial % 4 == 0:
+        graph = rc.Graph(rc.graphs.torus((15, 16)).edges, 240)
+    else:
+        parts = trial % 4
+        edges = rng.integers(0, 240 // parts, (480, 2)) * parts + rng.integers(0, parts, (480, 1))
+        graph = rc.Graph(edges, 240)
+    wiring = np.where(rng.random(240) < 0.1 * (trial % 3 == 0), np.arange(240) % 3, -1)
+    return graph.with_wiring(wiring)
+
+
+@pytest.mark.usefixtures("kernel")
+def test_each_kernel_equals_plain_xla_from_the_extremes_to_past_the_meeting():
+    rng, met = np.random.default_rng(3), 0
+    for trial in range(12):
+        layout, everything = lay_out(lattice_or_expander(rng, trial)), np.ones(480, bool)
+        watched = rng.random(480) < (0.02, 1)[trial % 2]
+        compiled = plain = pair.load(layout, everything, ~everything, watched)
+        chances = [rng.uniform(0.5, 1), rng.uniform(0.3, 3), 0, rng.uniform(0.3, 1)]
+        for _ in range(5):
+            stream, stop = random_stream(rng, 480, 1000, chances), trial % 3 == 0
+            compiled = replay(layout, compiled, stream, 1000, "compiled", stop)
+            plain = replay(layout, plain, stream, 1000, "xla", stop)
+            jax.tree.map(np.testing.assert_array_equal, compiled, plain)
+        met += bool(plain.coalesced)
+    assert met >= 4
+
+
+@pytest.mark.usefixtures("kernel")
+def test_each_kernel_obeys_all_four_orders_on_one_chain():
+    rng = np.random.default_rng(5)
+    for trial in range(8):
+        layout, is_open = lay_out(lattice_or_expander(rng, trial)), rng.random(480) < 0.5
+        start = pair.load(layout, is_open, is_open, np.ones(480, bool))
+        stream = random_stream(rng, 480, 1000, rng.random(4) * [1, 1, 5, 1])
+        ends = (replay(layout, start, stream, 1000, engine) for engine in ("compiled", "xla"))
+        jax.tree.map(np.testing.assert_array_equal, *ends)
+
+
+@pytest.mark.parametrize("q", [0.01, 1.5, 30])
+def test_deep_contraction_equals_search(q, monkeypatch):
+    graph = rc.graphs.torus((60, 70))
+    model = rc.RandomCluster(graph, q**0.5 / (1 + q**0.5), q)
+    chain = (rc.Coupling if q > 1 else rc.Glauber)(model, updates=8 * graph.num_edges)
+    both = chain.step(0, chain.init())
+    monkeypatch.setattr(pair, "_LEAST_SWEEP", np.inf)
+    jax.clear_caches()
+    jax.tree.map(np.testing.assert_array_equal, chain.step(0, chain.init()), both)
+    jax.clear_caches()
+
+
+def test_state_and_scratch_take_at_most_64_bytes_an_edge():
+    for graph in rc.graphs.torus((64, 64)), rc.graphs.torus(10_000):
+        layout, everything = lay_out(graph), np.ones(graph.num_edges, bool)
+        state = sum(leaf.nbytes for leaf in jax.tree.leaves(pair.load(layout, *[everything] * 3)))
+        assert state + pair.scratch_bytes(layout) <= (64 - 4) * graph.num_edges  # and a stream
 
 
 @pytest.mark.parametrize("engine", ["compiled", "xla"])

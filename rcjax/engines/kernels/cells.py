@@ -27,10 +27,30 @@ STEPS, COUNTDOWN, COVERED_AT, MET_AT, MEMO = range(5)
 NOT_YET = -1
 NEVER = 1 << 40
 
+# A replay's limits: the time of the stream's first update, the time at which to end, whether to
+# end at the meeting too, a tree's stamp, and whether another kernel will finish what this leaves.
+ORIGIN, END, STOP, STAMP, MAY_LEAVE = range(5)
+
+# Off trees a cell is one byte, and sets of chains are written like its open bits.
+LANE = 4
+UPPER, LOWER = 1, 1 << LANE
+BOTH = UPPER | LOWER
+
 
 def lane_of(cells: jax.Array) -> int:
     """Return the number of bits in half a cell."""
     return 4 * cells.dtype.itemsize
+
+
+def asks(update: int) -> int:
+    """Return 1 if an update's outcome depends on whether the edge's ends are joined, else 0."""
+    return (update ^ update >> 1) & 1
+
+
+def obeyed(old: int, update: int, joined: int) -> int:
+    """Return a one-byte cell after an update, given the chains in which its ends are joined."""
+    if_apart, not_watched = (update >> 1 & 1) * BOTH, old & (FLAG << LANE)
+    return not_watched | if_apart ^ (-asks(update) & joined)
 
 
 def differs(cell: Value, lane: int) -> Value:

@@ -13,9 +13,7 @@ Value: TypeAlias = Any  # a number in a kernel, and a JAX array where plain JAX 
 # Kernels widen what they load: Numba would otherwise mix signed and unsigned types into floats.
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 float64: Callable[[Any], float] = np.float64
-# An unsigned index skips the check for counting from the end.
 uint32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
-uint64: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 
 # Each compiler fills this in. A CPU pays for branches that it mispredicts, and a GPU for stores.
 ON_GPU = False

@@ -1,38 +1,53 @@
-"""Breadth-first searches over the open edges of a pair, for the kernel that serves any graph.
+"""Replays updates on any graph by searching from both ends of each edge that is asked about.
+
+That is the quickest way while few updates ask or clusters are small, and it costs nothing up front.
+Once it proves dearer than contraction would be, it leaves the rest of the stream to that.
 
 Arcs `first[x]` to `first[x + 1]` leave vertex x, and `arcs` holds each one's far end and edge. A
-vertex's mark has a bit for each side of the current search and a bit for each anchor: a set of
-vertices that is known to stay connected.
+vertex's mark says which side of the current search has reached it.
 """
 
 from typing import TypeAlias
 
-from .scalars import Integers, int64, uint64
+from .cells import (
+    BOTH,
+    COUNTDOWN,
+    END,
+    LANE,
+    LOWER,
+    MAY_LEAVE,
+    ORIGIN,
+    STEPS,
+    STOP,
+    UPPER,
+    asks,
+    counted,
+    goes_on,
+    is_meeting,
+    obeyed,
+    settle,
+)
+from .scalars import Integers, int64
 
 # The arrays `cells`, `marks`, `queue`, `first` and `arcs`.
 Arrays: TypeAlias = tuple[Integers, Integers, Integers, Integers, Integers]
 
-LANE = 4
-UPPER, LOWER = 1, 1 << LANE
-BOTH = UPPER | LOWER
-FRAGILE = 4  # in a cell: the edge may close, or be asked about, while the anchors stand
+_SIDES = 3  # the marks 1 and 2
+_DISAGREEMENT = 4  # among the marks that a side has seen: an edge on which the chains differ
 
-SIDES = 3
-FIRST_ANCHOR, NO_MORE_ANCHORS = 4, 1 << 16
-_DISAGREEMENT = (
-    16  # the bit that tells whether a side has passed an edge on which the chains differ
-)
-_HEAD_START = 96  # arcs for which a side that has reached an anchor waits for the other
+# Costs, in arcs scanned.
+_PER_SEARCH = 8
+_CONTRACTION_PER_VERTEX = 2
+_CONTRACTION_PER_SEARCH = 12
+_TRIAL = 32  # contraction's cost up front, over the work that is done before deciding
 
 
 def _degree(first: Integers, vertex: int) -> int:
     return int64(first[vertex + 1]) - int64(first[vertex])
 
 
-def _expand(
-    graph: Arrays, vertex: int, tail: int, mask: int, wanted: int, bit: int
-) -> tuple[int, int]:
-    """Mark and queue the neighbours across edges whose masked cell is `wanted`, without branching.
+def _expand(graph: Arrays, vertex: int, tail: int, chain: int, side: int) -> tuple[int, int]:
+    """Mark and queue the neighbours across one chain's open edges, without branching.
 
     Returns the queue's new tail, and the union of those neighbours' marks.
     """
@@ -43,42 +58,22 @@ def _expand(
         neighbour = int64(arcs[2 * arc])
         cell = int64(cells[arcs[2 * arc + 1]])
         mark = int64(marks[neighbour])
-        passable = -int64(cell & mask == wanted)
-        fresh = passable & bit & ~mark
+        passable = -int64(cell & chain != 0)
+        fresh = passable & side & ~mark
         seen |= mark & passable
-        differing |= cell ^ cell >> LANE
+        differing |= cell ^ (cell >> LANE)
         marks[neighbour] = mark | fresh
-        queue[uint64(tail)] = neighbour
+        queue[tail] = neighbour
         tail += int64(fresh != 0)
         arc += 1
-    return tail, seen | (differing & 1) << _DISAGREEMENT
+    return tail, seen | (differing & 1) * _DISAGREEMENT
 
 
-def unmark(graph: Arrays, start: int, stop: int, bits: int) -> None:
-    """Clear bits in the marks of a stretch of the queue."""
-    _, marks, queue, _, _ = graph
-    while start < stop:
-        marks[queue[start]] &= ~bits
-        start += 1
-
-
-def flood(graph: Arrays, seed: int, chain: int, bit: int) -> int:
-    """Mark the cluster of the seed in one chain, fragile edges left out, and return its size."""
-    _, marks, queue, _, _ = graph
-    marks[seed] |= bit
-    queue[0] = seed
-    head, tail = 0, 1
-    while head < tail:
-        tail, _ = _expand(graph, int64(queue[uint64(head)]), tail, chain | FRAGILE, chain, bit)
-        head += 1
-    return tail
-
-
-def search(graph: Arrays, u: int, v: int, lower_anchors: int, all_anchors: int) -> tuple[int, int]:
+def _search(graph: Arrays, u: int, v: int) -> tuple[int, int]:
     """Return the chains in which two vertices are joined, and the number of arcs scanned.
 
-    The search runs from both ends, always extending the side that has cost less. It starts in the
-    lower chain, since what is joined there is joined above, and then carries on in the upper one.
+    The search always extends the side that has cost less. It starts in the lower chain, since what
+    is joined there is joined above, and goes on in the upper one only if that can differ.
     """
     _, marks, queue, first, _ = graph
     half = len(queue) // 2
@@ -87,28 +82,82 @@ def search(graph: Arrays, u: int, v: int, lower_anchors: int, all_anchors: int) 
     queue[0], queue[half] = u, v
     side, head, tail, seen, due = 1, 0, 1, int64(marks[u]), _degree(first, u)
     far_head, far_tail, far_seen, far_due = half, half + 1, int64(marks[v]), _degree(first, v)
-    chain, anchors, joined, work = LOWER, lower_anchors, BOTH, 0
-    while not seen & far_seen & (SIDES | anchors):
+    chain, joined, work = LOWER, BOTH, 0
+    while not seen & far_seen & _SIDES:
         if head == tail:
-            if chain == UPPER or not seen >> _DISAGREEMENT:
+            if chain == UPPER or not seen & _DISAGREEMENT:
                 joined = 0
                 break
-            chain, anchors, joined = UPPER, all_anchors, UPPER
+            chain = joined = UPPER
             head, far_head = (side - 1) * half, (2 - side) * half
             continue
-        lead = _HEAD_START * (int64(seen & anchors != 0) - int64(far_seen & anchors != 0))
-        if due + lead > far_due:
-            side, head, tail, far_head, far_tail = SIDES - side, far_head, far_tail, head, tail
+        if due > far_due:
+            side, head, tail, far_head, far_tail = _SIDES - side, far_head, far_tail, head, tail
             seen, due, far_seen, far_due = far_seen, far_due, seen, due
-        vertex = int64(queue[uint64(head)])
-        tail, found = _expand(graph, vertex, tail, chain, chain, side)
+        vertex = int64(queue[head])
+        tail, found = _expand(graph, vertex, tail, chain, side)
         seen |= found
         head += 1
         work += _degree(first, vertex)
         # Charging for the next vertex in advance leaves a hub alone until it has to be scanned.
-        due += _degree(first, int64(queue[uint64(min(head, tail - 1))]))
+        due += _degree(first, int64(queue[min(head, tail - 1)]))
     last, far_last = min(tail, far_tail) - 1, max(tail, far_tail) - 1
     for k in range(max(last, far_last - half) + 1):  # one loop is one mispredicted branch
-        marks[queue[uint64(min(k, last))]] &= ~SIDES
-        marks[queue[uint64(min(half + k, far_last))]] &= ~SIDES
+        marks[queue[min(k, last)]] = 0
+        marks[queue[min(half + k, far_last)]] = 0
     return joined, work
+
+
+def _run_certain(
+    cells: Integers, stream: Integers, i: int, end: int, countdown: int, meeting: bool
+) -> tuple[int, int]:
+    """Apply updates from i on, until the end, the countdown's end, or one that asks."""
+    while i < end and countdown:
+        update = int64(stream[i])
+        if asks(update):
+            break
+        old = int64(cells[update >> 2])
+        new = obeyed(old, update, BOTH)
+        cells[update >> 2] = new
+        countdown -= counted(old, new, meeting, LANE)
+        i += 1
+    return i, countdown
+
+
+def replay(
+    cells: Integers,
+    tally: Integers,
+    marks: Integers,
+    queue: Integers,
+    ends: Integers,
+    first: Integers,
+    arcs: Integers,
+    stream: Integers,
+    limits: Integers,
+) -> None:
+    """Replay the stream, or its beginning. The marks are clear before and after."""
+    graph = (cells, marks, queue, first, arcs)
+    origin, end = limits[ORIGIN], limits[END] - limits[ORIGIN]
+    up_front = _CONTRACTION_PER_VERTEX * len(marks) + len(cells) // 4
+    may_leave = limits[MAY_LEAVE] != 0
+    work = saving = 0
+    while goes_on(tally, limits[END], limits[STOP]):
+        i, countdown = tally[STEPS] - origin, tally[COUNTDOWN]
+        if may_leave and work * _TRIAL > up_front and saving * (end - i) > up_front * i:
+            return
+        meeting = is_meeting(tally)
+        if meeting:  # spelt out twice, so that the compiler makes a loop for each
+            i, countdown = _run_certain(cells, stream, i, end, countdown, True)
+        else:
+            i, countdown = _run_certain(cells, stream, i, end, countdown, False)
+        if i < end and countdown:
+            update = int64(stream[i])
+            edge = update >> 2
+            old, cells[edge] = int64(cells[edge]), 0
+            joined, scanned = _search(graph, int64(ends[2 * edge]), int64(ends[2 * edge + 1]))
+            cells[edge] = new = obeyed(old, update, joined)
+            countdown -= counted(old, new, meeting, LANE)
+            work += scanned + _PER_SEARCH
+            saving += scanned + _PER_SEARCH - _CONTRACTION_PER_SEARCH
+            i += 1
+        settle(cells, tally, origin + i, countdown, LANE)

@@ -6,8 +6,22 @@ joined without it iff both reach the boundary. Both chains are handled at once, 
 the word, and the only unpredictable branch is the rare climb past the parent.
 """
 
-from .cells import COUNTDOWN, FLAG, MEMO, SPARE_CELLS, STEPS, counted, goes_on, is_meeting, settle
-from .scalars import ON_GPU, Integers, int64, uint64
+from .cells import (
+    COUNTDOWN,
+    END,
+    FLAG,
+    MEMO,
+    ORIGIN,
+    SPARE_CELLS,
+    STAMP,
+    STEPS,
+    STOP,
+    counted,
+    goes_on,
+    is_meeting,
+    settle,
+)
+from .scalars import ON_GPU, Integers, int64
 
 ROUTE = 4
 
@@ -60,11 +74,11 @@ def _run(
     coming_parent = int64(above[coming >> 2])
     while i < end and countdown:
         if ON_GPU:
-            update = int64(stream[uint64(i)])
+            update = int64(stream[i])
             parent = int64(above[update >> 2])
         else:  # reading one update ahead hides two cache misses behind a mispredicted branch
             update, parent = coming, coming_parent
-            coming = int64(stream[uint64(min(i + 1, end - 1))])
+            coming = int64(stream[min(i + 1, end - 1)])
             coming_parent = int64(above[coming >> 2])
         edge = update >> 2
         if_apart = (update >> 1 & 1) * both
@@ -115,11 +129,11 @@ def _replay(
     limits: Integers,
     lane: int,
 ) -> None:
-    if tally[MEMO] != limits[2]:  # the routes are those of another tree or boundary, or unknown
+    if tally[MEMO] != limits[STAMP]:  # the routes are another boundary's, or unknown
         _recount(cells, above, wired, lane)
-        tally[MEMO] = limits[2]
-    start, count = tally[STEPS], limits[0]
-    while goes_on(tally, start + count, limits[1]):
+        tally[MEMO] = limits[STAMP]
+    start, count = limits[ORIGIN], limits[END] - limits[ORIGIN]
+    while goes_on(tally, limits[END], limits[STOP]):
         i, countdown = tally[STEPS] - start, tally[COUNTDOWN]
         if is_meeting(tally):  # spelt out twice, so that the compiler makes a loop for each
             i, countdown = _run(cells, above, stream, i, count, countdown, True, lane)
