@@ -85,7 +85,10 @@ class Batch:
             until = np.minimum(until, self.elapsed + reach)
         # Refilling costs a trip to the host, and an idle slot costs little if steps can be cut.
         least_busy = int(len(self.busy) * (0.2 if stride else 0.75) * refillable)
-        limits = np.array([max(int(self.pace), 1), max(least_busy, 1), self.run.budget])
+        scans = max(int(self.pace), 1)
+        if self.run.draws:  # a chain that never has to pause need not keep its old state
+            scans = max(min(scans, self.run.budget - self.elapsed[self.busy].max()), 0)
+        limits = np.array([scans, max(least_busy, 1), self.run.budget])
         orders = Orders(np.maximum(self.replicas, 0), until, uncounted, limits)
         with programs.settings():
             self.states, outcome = programs.advance(self.size.one_core)(

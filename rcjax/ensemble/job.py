@@ -42,7 +42,11 @@ class Job(abc.ABC):
 
     @abc.abstractmethod
     def step(self, key: jax.Array, state: Tree, until: jax.Array) -> tuple[Tree, Draw | None]:
-        """Advance a little, never past the time `until`. A finished replica's report is final."""
+        """Advance a little, never past the time `until`. A finished replica's report is final.
+
+        A step that returns a `Draw` takes one unit of time, and may ignore `until`: the driver
+        asks for no more of those than are due.
+        """
 
     @abc.abstractmethod
     def report(self, state: Tree) -> Report:

@@ -144,8 +144,9 @@ def _in_even_waves(shapes: Shapes, replicas: int, slots: int) -> int:
 def _size(
     run: Run, shapes: Shapes, batches: int, slots: int, step_nanoseconds: float, one_core: bool
 ) -> Size:
-    room = max(_DRAW_BYTES // (slots * nbytes(shapes.draw)), 1) if shapes.draw else 1 << 30
-    steps = max(min(int(_SCAN_NANOSECONDS / step_nanoseconds), _MOST_STEPS, room), 1)
-    scans = min(room // steps, int(_ROUND_NANOSECONDS / (steps * step_nanoseconds)) + 1)
+    steps = max(min(int(_SCAN_NANOSECONDS / step_nanoseconds), _MOST_STEPS), 1)
+    scans = int(_ROUND_NANOSECONDS / (steps * step_nanoseconds)) + 1
+    if shapes.draw:  # the host counts these steps out one by one
+        steps, scans = 1, min(steps * scans, max(_DRAW_BYTES // (slots * nbytes(shapes.draw)), 1))
     piece = min(max(_PIECE_BYTES // nbytes(shapes.state), 1), slots)
     return Size(batches, slots, Round(steps, scans, run.summed), piece, one_core)
