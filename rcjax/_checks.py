@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from . import _process
+
 Array: TypeAlias = jax.Array | np.ndarray
 Subset: TypeAlias = Array | Iterable[int]  # a mask, or a list of indices
 Values = TypeVar("Values", bound=Array)
@@ -26,15 +28,9 @@ def array_module(*values: object) -> ModuleType:
     return jnp if is_traced(*values) else np
 
 
-def wide_numbers() -> None:
-    """Refuse to run if 64-bit mode, which importing rcjax turns on, has been turned off."""
-    if not jax.enable_x64.value:
-        raise ValueError('rcjax needs 64-bit mode: call jax.config.update("jax_enable_x64", True)')
-
-
 def integer(name: str, value: object, least: int = 0, most: int = 2**62) -> int:
     """Return a whole number in [least, most] as an int. Floats such as 1e6 count as whole."""
-    wide_numbers()
+    _process.check()
     if is_traced(value):
         raise TypeError(f"{name} sets a shape, so it cannot be traced: pass a Python integer")
     number = value.item() if isinstance(value, Array | np.generic) and not value.shape else value
@@ -60,7 +56,7 @@ def real(
 
     A traced value outside the range becomes NaN.
     """
-    wide_numbers()
+    _process.check()
     xp = array_module(value)
     if xp is np and np.asarray(value).dtype.kind not in "biuf":
         raise TypeError(f"{name} must be a real number, got {value!r}")

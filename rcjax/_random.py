@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from . import _checks
+from . import _checks, _process
 
 Key: TypeAlias = jax.Array | int
 Words = TypeVar("Words", bound=Any)  # uint64 arrays of JAX or of NumPy
@@ -20,7 +20,7 @@ GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64's increment
 
 def as_key(key: Key | np.ndarray | np.integer) -> jax.Array:
     """Return one typed JAX key, given a typed key, a `PRNGKey` array or an integer seed."""
-    _checks.wide_numbers()
+    _process.check()
     if isinstance(key, _checks.Array):
         if key.dtype == np.uint32 and key.shape == (2,):
             return jax.random.wrap_key_data(jnp.asarray(key))

@@ -18,6 +18,7 @@ _PRESENT: dict[str, Callable[[xr.Dataset], Any]] = {
     "block coupling times": CouplingTimes,
     "escape times": PassageTimes,
     "meeting times": PassageTimes,
+    "passage times": PassageTimes,
     "samples": draws.present,
     "mean-field samples": draws.present,
     "perfect samples": perfect.present,
@@ -28,6 +29,10 @@ _PRESENT: dict[str, Callable[[xr.Dataset], Any]] = {
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Return what the call that wrote this file returned, or its partial result."""
-    result, _ = store.read(path)
+    return presented(store.read(path)[0])
+
+
+def presented(result: xr.Dataset) -> Any:
+    """Return a Dataset in the form that its kind of call gives."""
     present = _PRESENT.get(result.attrs["kind"])
     return present(result) if present else result

@@ -13,8 +13,8 @@ import xarray as xr
 from .calls import tree_samples
 from .ensemble import hosts, store
 from .ensemble.jobs import draws
+from .loading import presented
 from .results import grid, rare
-from .results.coupling import CouplingTimes
 from .results.passage import EVENTS, PassageTimes
 from .results.points import points_of
 
@@ -80,15 +80,7 @@ def _dataset(result: Result | Path) -> xr.Dataset:
 
 
 def _presented(merged: xr.Dataset) -> Result:
-    if merged.attrs["kind"] == _PERFECT:
-        return merged["configuration"].values.astype(bool, copy=False)
-    if merged.attrs["kind"] == tree_samples.KIND:
-        return tree_samples.present(merged)
-    if merged.attrs["kind"] == rare.KIND:
-        return rare.present(merged)
-    if merged.attrs["kind"] == "scan" or "times" not in merged or "draw" in merged.dims:
-        return merged
-    return (CouplingTimes if "coupling" in merged.attrs["kind"] else PassageTimes)(merged)
+    return merged if "draw" in merged.dims else presented(merged)
 
 
 def _merged(runs: list[xr.Dataset]) -> xr.Dataset:
@@ -130,8 +122,8 @@ def _shared_attributes(runs: Sequence[xr.Dataset]) -> dict:
         if not others:
             attrs[name] = values[0]
         elif name in ("engine", "device"):
-            known = (str(run.attrs[name]).split(", ") for run in runs if name in run.attrs)
-            attrs[name] = ", ".join(sorted(set(itertools.chain(*known))))
+            known = (str(run.attrs[name]).split(" and ") for run in runs if name in run.attrs)
+            attrs[name] = " and ".join(sorted(set(itertools.chain(*known))))
         elif name not in _INCIDENTAL and not name.endswith("_version"):
             shown = "" if np.ndim(values[0]) else f" ({values[0]} and {others[0]})"
             raise ValueError(f"the results are not runs of one job: they differ in {name}{shown}")

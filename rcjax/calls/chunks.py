@@ -25,7 +25,7 @@ def default_budget(num_edges: int) -> int:
 def chunked(chain: Chain) -> tuple[Chain, Cost]:
     """Return the chain with the step that suits an ensemble, and the cost of that step.
 
-    A step of about one sweep repays the kernels' anchors and cache misses, and leaves little of
+    A step of about one sweep repays contraction's passes over the graph, and leaves little of
     the stream unused when a pair meets.
     """
     updates = 32 * (chain.num_edges // 32 + 1)
@@ -33,7 +33,7 @@ def chunked(chain: Chain) -> tuple[Chain, Cost]:
     # A step in plain XLA costs the same however little of it is needed, so it must be short.
     short = max(min(updates, int(_LONGEST_STEP_NANOSECONDS / nanoseconds)), 1)
     updates, cost = chain.engine.pick(
-        compiled=(updates, Cost(updates * nanoseconds, 4 * updates, updates)),
+        compiled=(updates, Cost(updates * nanoseconds, 4 * updates + chain.scratch_bytes, updates)),
         xla=(short, Cost(short * nanoseconds, 4 * short + 64 * chain.num_edges)),
     )
     return replace(chain, updates=updates), cost

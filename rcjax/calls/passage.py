@@ -96,10 +96,11 @@ def first_passage(
     parameters |= {"start": store.digest(*kept), "arrived_digest": condition.digest}
     entries = choosing.entries(start)
     nanoseconds = getattr(dynamics, "nanoseconds", _NANOSECONDS_PER_ENTRY * entries)
+    scratch = getattr(dynamics, "scratch_bytes", 0) + _SCRATCH_BYTES_PER_ENTRY * entries
     spec = Run(
         _KIND,
         Passage(_OwnWalk(held, condition, start), "arrived"),
-        Cost(nanoseconds + entries, _SCRATCH_BYTES_PER_ENTRY * entries),
+        Cost(nanoseconds + entries, scratch),
         replicas,
         step_budget(max_steps, entries),
         parameters,

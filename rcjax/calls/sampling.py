@@ -272,4 +272,5 @@ def _cost(model: RandomCluster, dynamics: object, engine: Engine, palette: int) 
     size = model.graph.num_vertices + model.graph.num_edges
     stepping = getattr(dynamics, "nanoseconds", _STEP_NANOSECONDS * size)
     measuring = engine.pick(compiled=3, xla=20) * size + palette + 200
-    return Cost(stepping + measuring, scratch_bytes=24 * size + 16 * palette)
+    scratch = getattr(dynamics, "scratch_bytes", 0) + 24 * size + 16 * palette
+    return Cost(stepping + measuring, scratch)

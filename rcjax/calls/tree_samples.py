@@ -59,7 +59,7 @@ def samples(
     Returns:
         bool, shape (samples, edges), in the order of `graph.edges`.
     """
-    key, count = _random.as_key(key), _checks.integer("samples", samples, 1)
+    key, count = _random.for_purpose(key, KIND), _checks.integer("samples", samples, 1)
     sampler, n = sampler_for(for_chains(model)), model.graph.num_vertices
     require_memory(f"{count:,} samples", count * model.graph.num_edges)
     if out is None and not progress and batch is None:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from .. import _checks, _random
+from .. import _checks, _process, _random
 from .._checks import Array, Subset
 from .._pytree import pytree, static
 from ..engines import pair
@@ -42,7 +42,7 @@ class HeatBath:
         updates: int | None = None,
         engine: EngineChoice = "auto",
     ) -> None:
-        _checks.wide_numbers()
+        _process.check()
         self.model, model = model, for_chains(model)
         m = model.graph.num_edges
         self.layout = lay_out(model.graph.checked())
@@ -58,7 +58,7 @@ class HeatBath:
         """The number of edges in a configuration."""
         if isinstance(self.layout, TreeLayout):
             return self.layout.above.shape[-1] - SPARE_CELLS
-        return self.layout.ends.shape[-2] - SPARE_CELLS
+        return self.layout.ends.shape[-1] - SPARE_CELLS
 
     @property
     def nanoseconds_per_update(self) -> float:
@@ -71,6 +71,11 @@ class HeatBath:
     def nanoseconds(self) -> float:
         """The rough cost of a step."""
         return self.updates * self.nanoseconds_per_update
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The memory that the kernels use during a step."""
+        return pair.scratch_bytes(self.layout)
 
     @property
     def unit(self) -> str:

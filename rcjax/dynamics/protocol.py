@@ -23,6 +23,7 @@ class Dynamics(Protocol[State]):
         model: the model that it samples. `rc.sample` then refuses any other.
         options: numbers and words by name, for the attributes of a result.
         nanoseconds: the rough cost of a step on one CPU core, for sizing batches.
+        scratch_bytes: likewise, the memory that a step uses beside the state.
         slowness: the factor by which to lengthen the default burn-in.
         observe(state): more values for `rc.sample` to record, by name.
         labels(state): the least vertex of each vertex's cluster, which saves finding them.

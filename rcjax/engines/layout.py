@@ -24,8 +24,7 @@ class TreeLayout:
 class GraphLayout:
     """Any graph, with each wired class contracted and isolated vertices left out."""
 
-    ends: Array  # uint32 per cell: two vertices; the spare cells are loops
-    pairs: Array  # int64 per cell: the same two, as its halves
+    ends: Array  # int64 per cell: two vertices, as its halves; the spare cells are loops
     first: Array  # uint32 per vertex and one more: where its arcs begin
     arcs: Array  # uint32 per arc: its far end and its edge
     dtype: type = static(default=np.uint8)
@@ -69,5 +68,4 @@ def lay_out_graph(graph: Graph) -> GraphLayout:
     arcs = xp.stack([ends[order ^ 1], order // 2], axis=1)
     ends = xp.pad(ends.reshape(m, 2), ((0, SPARE_CELLS), (0, 0)))
     pairs = ends[:, 0].astype(np.int64) | ends[:, 1].astype(np.int64) << 32
-    ends, first, arcs = (array.astype(np.uint32) for array in (ends, first, arcs))
-    return GraphLayout(ends, pairs, first, arcs)
+    return GraphLayout(pairs, first.astype(np.uint32), arcs.astype(np.uint32))

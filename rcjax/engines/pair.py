@@ -150,7 +150,7 @@ def replay(
         # Plain XLA has left nothing to do.
         rest = Operation(contraction.replay, lambda cells, tally, *_: [cells, tally])
         scratch = _contraction_arrays(len(cells), vertices)
-        cells, tally = engine.run(rest, [cells, tally], [layout.pairs, *inputs], scratch)
+        cells, tally = engine.run(rest, [cells, tally], [layout.ends, *inputs], scratch)
     return replace(state, cells=cells, tally=tally, scratch=tuple(marks))
 
 

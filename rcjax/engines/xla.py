@@ -113,9 +113,8 @@ def _update_graph(
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     others = (cells[None] >> _lanes(cells) & 1 == 1) & (jnp.arange(len(cells)) != edge)[None]
     vertices = jnp.arange(len(layout.first) - 1, dtype=jnp.int32)
-    labels = jax.vmap(lambda is_open: label_clusters(layout.ends, is_open, vertices, Engine.XLA))(
-        others
-    )
-    u, v = layout.ends[edge]
+    ends = jnp.stack([layout.ends, layout.ends >> 32], axis=1).astype(jnp.uint32)
+    labels = jax.vmap(lambda is_open: label_clusters(ends, is_open, vertices, Engine.XLA))(others)
+    u, v = ends[edge]
     new = _obey(cells[edge], order, (labels[:, u] == labels[:, v])[:, None])
     return edge[None], cells[edge][None], new[None]

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 import jax
 import numpy as np
 
+from .._pytree import Tree
 from . import programs
-from .job import Run, Tree
+from .job import Run
 from .ledger import Parked
 from .programs import Orders, Outcome, Shapes
 from .sizing import Size

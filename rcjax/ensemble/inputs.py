@@ -4,8 +4,9 @@ import jax
 import numpy as np
 
 from .. import _random
+from .._pytree import Tree
 from . import store
-from .job import Run, Tree
+from .job import Run
 
 UNKNOWN = 0  # as a digest
 

@@ -3,12 +3,12 @@
 import abc
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import xarray as xr
 
-Tree: TypeAlias = Any  # a pytree of arrays
+from .._pytree import Tree
 
 
 class Report(NamedTuple):

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import jax
 from jax.extend import core
 
+from .._pytree import Tree
 from ..engines import bridge, cpu, cuda
 from . import programs
-from .job import Run, Tree
+from .job import Run
 
 THREAD_SLOWDOWN = 250  # of one replica's kernel on a GPU, against a core
 CARD_CORES = 50  # how many cores a full GPU is worth

@@ -12,8 +12,9 @@ import numpy as np
 
 from .. import _random
 from .._checks import Array
+from .._pytree import Tree
 from ..engines.engine import WIDE_VECTORS
-from .job import Draw, Job, Report, Tree
+from .job import Draw, Job, Report
 
 
 class Shapes(NamedTuple):

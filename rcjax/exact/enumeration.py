@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .. import _checks
+from .. import _checks, _process
 from .._checks import Array
 from ..graph import Graph
 from ..model import RandomCluster
@@ -115,6 +115,6 @@ def _compiled(formula: Callable[..., Array], model: RandomCluster) -> Array:
 def _evaluate(formula: Callable[..., Array], model: RandomCluster) -> Array:
     check_size(model, MAX_EDGES, "use rc.tree on a tree, or estimate it with rc.sample")
     if _checks.is_traced(model):
-        _checks.wide_numbers()
+        _process.check()
         return answer_for(model, _compiled(formula, model))
     return formula(np, jax.tree.map(np.asarray, model))

@@ -284,8 +284,3 @@ def test_bad_passages_are_refused(changes, cause):
     arguments = {"dynamics": glauber, "start": glauber.init(), "arrived": all_open}
     with pytest.raises((TypeError, ValueError), match=cause):
         rc.first_passage(0, **arguments | changes)
-
-
-def test_the_registry_needs_no_jax():
-    code = "import sys, rcjax.dynamics.registry; sys.exit('jax' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

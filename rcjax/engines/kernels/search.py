@@ -27,6 +27,7 @@ from .cells import (
     obeyed,
     settle,
 )
+from .entries import halves
 from .scalars import Integers, int64
 
 # The arrays `cells`, `marks`, `queue`, `first` and `arcs`.
@@ -154,7 +155,8 @@ def replay(
             update = int64(stream[i])
             edge = update >> 2
             old, cells[edge] = int64(cells[edge]), 0
-            joined, scanned = _search(graph, int64(ends[2 * edge]), int64(ends[2 * edge + 1]))
+            u, v = halves(ends[edge])
+            joined, scanned = _search(graph, int64(u), int64(v))
             cells[edge] = new = obeyed(old, update, joined)
             countdown -= counted(old, new, meeting, LANE)
             work += scanned + _PER_SEARCH

@@ -60,14 +60,12 @@ class _Recording(Job):
         return _Progress(first, jnp.int64(0), jnp.zeros_like(self.head))
 
     def step(self, key: jax.Array, state: _Progress, until: jax.Array) -> tuple[_Progress, Draw]:
-        due, head = state.sweeps < until, state.head
         swept, values = self.chain.sweep(_random.fold(key, state.sweeps), state.chain)
-        kept = jax.tree.map(lambda new, old: jnp.where(due, new, old), swept, state.chain)
+        head = state.head
         if len(head):
-            place = jnp.where(due, jnp.minimum(state.sweeps, len(head)), len(head))
+            place = jnp.minimum(state.sweeps, len(head))
             head = head.at[place].set(values[self.witness].astype(head.dtype), mode="drop")
-        draw = Draw(jnp.where(due, state.sweeps - self.burn_in, -1), values)
-        return _Progress(kept, state.sweeps + due, head), draw
+        return _Progress(swept, state.sweeps + 1, head), Draw(state.sweeps - self.burn_in, values)
 
     def report(self, state: _Progress) -> Report:
         # No chain ever has its final answer, so a saved run can always be given more draws.
@@ -151,11 +149,4 @@ def present(dataset: xr.Dataset) -> xr.Dataset:
         made = dataset[HEAD_DIM].variable < sweeps
         dataset = dataset.assign_coords({HEAD: dataset[HEAD].variable.where(made)})
     recorded = np.maximum(sweeps.values - dataset.attrs["burn_in"], 0)
-    dataset = dataset.isel(draw=slice(recorded.max())).assign_coords(recorded=("chain", recorded))
-    reached = dataset.draw < dataset.recorded
-    return dataset.assign(
-        {
-            name: values.astype(np.promote_types(values.dtype, np.float16)).where(reached)
-            for name, values in dataset.items()
-        }
-    )
+    return dataset.isel(draw=slice(recorded.max())).assign_coords(recorded=("chain", recorded))

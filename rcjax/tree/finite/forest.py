@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ... import _checks
+from ... import _checks, _process
 from ..._checks import Array
 from ...graph import FREE, Graph
 from ...model import RandomCluster, check_model
@@ -62,7 +62,7 @@ class _Round(NamedTuple):
 
 def forest_of(model: RandomCluster) -> Forest:
     """Hang the model's graph, or refuse a graph or a boundary that has no recursion."""
-    _checks.wide_numbers()
+    _process.check()
     graph = check_model(model).graph
     wired = _single_class(graph)
     if graph.rooting is not None:

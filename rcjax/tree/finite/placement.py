@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from ... import _checks
+from ... import _process
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
@@ -43,7 +43,7 @@ def on_host(function: Callable[[*Arguments], Result], *arguments: *Arguments) ->
         return lax.map(one, jnp.arange(max(map(len, leaves))))
 
     def callback(*arguments: *Arguments) -> Result:
-        _checks.wide_numbers()  # a `with jax.enable_x64` does not reach the callback's thread
+        _process.check()  # a `with jax.enable_x64` does not reach the callback's thread
         return batched(*arguments)
 
     shapes = jax.eval_shape(function, *arguments)

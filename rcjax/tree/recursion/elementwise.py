@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ... import _checks
+from ... import _checks, _process
 from ...engines.engine import WIDE_VECTORS
 from ...exact.ranges import Reals, defined_where
 
@@ -35,7 +35,7 @@ RANGES = {
 def checked(name: str, value: Reals) -> _checks.Array:
     """Return an argument of the recursion as float64, if it lies in its range or is traced."""
     if _checks.is_traced(value):
-        _checks.wide_numbers()
+        _process.check()
         return jnp.asarray(value, jnp.float64)
     if isinstance(value, int):
         value = float(value)

@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ... import _checks, _random
-from ..._random import Key, as_key
+from ..._random import Key, for_purpose
 from .elementwise import checked
 from .maps import decay, log_phi
 from .solutions import decay_rate, fixed_points
@@ -110,7 +110,9 @@ def spatial_mixing(
         needed = POPULATIONS * math.ceil(min(_LEAST_OF_EACH_KIND / rarer, 1e18))
         raise ValueError(f"theta = {theta} needs samples ≥ {needed:,}, to hold both kinds of leaf")
 
-    log_gaps, unseen = np.asarray(_log_gaps(as_key(key), p, q, degree, theta, height, size))
+    log_gaps, unseen = np.asarray(
+        _log_gaps(for_purpose(key, "spatial mixing"), p, q, degree, theta, height, size)
+    )
     log_gap = np.logaddexp.reduce(log_gaps) - math.log(POPULATIONS)
     window = np.arange(height - max(height // 4, 3), height + 1)
     slopes = np.polyfit(window, log_gaps[:, window].T, 1)[0]
@@ -136,7 +138,7 @@ def least_theta(key: Key, p: float, q: float, degree: int, samples: int = 2**16)
     It is positive only for p_u ≤ p < p_s. Elsewhere every θ > 0 leads to y*, and the result is 0.
     `samples` messages are shared among 16 populations, each of which resolves θ to 16/samples.
     """
-    key, size = as_key(key), _population_size(samples)
+    key, size = for_purpose(key, "spatial mixing"), _population_size(samples)
     p, q, degree = _parameters(p, q, degree)
     points = jax.device_get(fixed_points(p, q, degree))
     if not (points.stable[0] and points.exists[2]):
