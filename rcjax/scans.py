@@ -20,8 +20,9 @@ from .graph import Graph
 from .model import RandomCluster
 from .results import grid
 from .results.passage import PassageTimes
+from .results.rare import RareEscape
 
-Outcome: TypeAlias = xr.Dataset | PassageTimes | np.ndarray  # the last holds configurations
+Outcome: TypeAlias = xr.Dataset | PassageTimes | RareEscape | np.ndarray  # of configurations
 Job: TypeAlias = Callable[..., Outcome]
 Label: TypeAlias = float | str
 Arguments: TypeAlias = dict[str, object]

@@ -20,6 +20,7 @@ Dynamics = Annotated[str, typer.Option(help=f"One of {', '.join(ON_COMPLETE_GRAP
 Phase = Literal["disordered", "ordered"]
 Active = Annotated[int, typer.Option(help="Active colours of chayes-machta.")]
 
+_RARE_SAMPLES = 20_000
 _LABELS = {
     "lambda_s": "λ_s: the ordered phase appears",
     "lambda_c": "λ_c: equal free energies",
@@ -142,7 +143,8 @@ def escape(
         bool, typer.Option("--rare", help="Use the rare-event estimator, for swendsen-wang.")
     ] = False,
     samples: Annotated[
-        int | None, typer.Option(help="States that --rare shoots from.  [default: 20,000]")
+        int | None,
+        typer.Option(help=f"States that --rare shoots from.  [default: {_RARE_SAMPLES:,}]"),
     ] = None,
     confidence: Annotated[float, typer.Option(help="Level of the intervals.")] = 0.95,
     seed: common.Seed = 0,
@@ -157,11 +159,18 @@ def escape(
         if dynamics != "swendsen-wang":
             raise ValueError(f"--rare needs --dynamics swendsen-wang, got {dynamics!r}")
         common.refuse_given(
-            "--rare", chains=chains, max_steps=max_steps, target=target, active=active, out=out
+            "--rare", chains=chains, max_steps=max_steps, target=target, active=active
         )
         colours = cast(int, q)  # the estimator refuses a q that is not whole
         estimate = rc.mean_field.rare_escape_time(
-            seed, n, lam, colours, start, progress=shown, **common.given(samples=samples)
+            seed,
+            n,
+            lam,
+            colours,
+            start,
+            _RARE_SAMPLES if samples is None else samples,
+            out=out,
+            progress=shown,
         )
         return _rare_report(estimate, title, confidence)
     if samples is not None:
@@ -181,17 +190,14 @@ def escape(
 def _rare_report(
     estimate: "rc.mean_field.RareEscape", title: str, confidence: float
 ) -> common.Report:
-    import xarray as xr
-
     value, low, high = estimate.mean(confidence)[:3]
     title += f"\nmean {value:.3g} steps, {100 * confidence:g}% interval [{low:.3g}, {high:.3g}]"
-    machine = common.machine({})
-    columns = ("mean_time", "mean_time_low", "mean_time_high", "mean_time_error")
+    machine = common.machine(estimate.dataset.attrs)
     return common.Report(
-        f"{estimate.summary(confidence)}\nRun on {machine['device']}, {machine['engine']} engine.",
+        f"{estimate.summary(confidence)}\nRun by the {machine['engine']} engine.",
         estimate.to_dict(confidence) | machine,
         lambda: rc.plot.mean_field_landscape(estimate.lam, estimate.q, title=title),
-        xr.Dataset(dict(zip(columns, estimate.mean(), strict=False))),
+        estimate,
     )
 
 

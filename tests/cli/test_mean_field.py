@@ -65,10 +65,13 @@ def test_escape_agrees_with_python_and_with_the_estimator(run, tmp_path):
 
 
 def test_a_grid_of_rare_estimates_has_a_table(run, tmp_path):
-    line = "escape -n 30 --lam 2.8,2.9, -q 3 --rare --samples 4000 --csv a.csv --plot a.png"
+    line = (
+        "escape -n 30 --lam 2.8,2.9, -q 3 --rare --samples 4000 --csv a.csv --plot a.png --out a.nc"
+    )
     points = json.loads(run(f"{line} --json"))["points"]
     table = np.genfromtxt("a.csv", delimiter=",", names=True)
     assert table["mean_time"].tolist() == [point["result"]["mean"]["value"] for point in points]
+    assert xr.load_dataset("a.nc").mean_time.values.tolist() == table["mean_time"].tolist()
     assert (tmp_path / "a.png").stat().st_size
 
 
@@ -77,7 +80,7 @@ def test_a_grid_of_rare_estimates_has_a_table(run, tmp_path):
     [
         ("escape -n 30 --lam 2 -q 3 --start ordered", "no ordered phase"),
         (f"escape {MODEL} --rare --dynamics glauber", "needs --dynamics swendsen-wang"),
-        (f"escape {MODEL} --rare --out run.nc", "--out does not apply"),
+        (f"escape {MODEL} --rare --chains 5", "--chains does not apply"),
         (f"escape {MODEL} --samples 1000", "only to --rare"),
         (f"escape {MODEL} --confidence 95", "--confidence"),
         (f"sample {MODEL} --out run.png --plot run.png", "overwrite"),
