@@ -12,7 +12,7 @@ import typer
 
 import rcjax
 
-from . import couple, mean_field, sample, tree
+from . import check, couple, mean_field, sample, tree
 from .common import new_app
 
 app = new_app("The random-cluster and Potts models: coupling times, samples, trees and mean field.")
@@ -20,6 +20,7 @@ app.add_typer(couple.app, name="couple")
 app.add_typer(sample.app, name="sample")
 app.command("tree")(tree.command)
 app.add_typer(mean_field.app, name="mean-field")
+app.command("check")(check.command)
 
 
 def _print_version(asked: bool) -> None:
