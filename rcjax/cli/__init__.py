@@ -8,12 +8,18 @@ import warnings
 from pathlib import Path
 from typing import Annotated, NoReturn
 
+import jax
 import typer
 
 import rcjax
 
 from . import check, couple, mean_field, sample, tree
 from .common import new_app
+
+_CACHE_LIMITS = {
+    "jax_compilation_cache_max_size": 2**28,
+    "jax_persistent_cache_min_compile_time_secs": 0.05,
+}
 
 app = new_app("The random-cluster and Potts models: coupling times, samples, trees and mean field.")
 app.add_typer(couple.app, name="couple")
@@ -45,7 +51,7 @@ def _options(
     os.environ["MPLBACKEND"] = "agg"
     if distributed:
         _join_processes()
-    elif "jax" not in sys.modules:
+    else:
         _keep_compiled_code()
 
 
@@ -59,15 +65,14 @@ def _keep_compiled_code() -> None:
         folder = Path(home, "rcjax", platform.node())
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-            os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**28))
-            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            for name, value in _CACHE_LIMITS.items():
+                if name.upper() not in os.environ:
+                    jax.config.update(name, value)
             warnings.filterwarnings("ignore", "Error .* persistent compilation cache")
 
 
 def _join_processes() -> None:
-    import jax
-
     # JAX finds a cluster's own variables. These two let processes be started by hand.
     count, rank = (os.environ.get(f"JAX_{name}") for name in ("NUM_PROCESSES", "PROCESS_ID"))
     try:

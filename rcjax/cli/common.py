@@ -1,4 +1,4 @@
-"""Options and output that the commands share. Nothing here imports JAX, so help is immediate."""
+"""Options and output that the commands share."""
 
 import inspect
 import json
@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, TypeVar
 
+import jax
 import typer
 
 from .. import _formats
@@ -109,8 +110,6 @@ def check_plot(plot: Path | None, *other_files: Path | None) -> None:
 
 def default_device() -> str:
     """Return the kind of device that computes whatever is not an ensemble's run."""
-    import jax
-
     return jax.default_backend()
 
 
@@ -131,8 +130,7 @@ def wants_progress(asked: bool | None) -> bool:
 
 def speaks() -> bool:
     """Tell whether this process prints and plots. Of a distributed run's, only the first does."""
-    jax = sys.modules.get("jax")
-    return jax is None or not jax.distributed.is_initialized() or jax.process_index() == 0
+    return not jax.distributed.is_initialized() or jax.process_index() == 0
 
 
 def show(report: Report, as_json: bool, plot: Path | None) -> None:

@@ -1,16 +1,15 @@
 """`rcjax tree`: the recursion at one choice of p, q and degree."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import jax
+import jax.numpy as jnp
 import typer
 
 import rcjax as rc
 
 from .. import _formats
 from .common import Degree, Json, P, Plot, Q, Report, check_plot, default_device, show
-
-if TYPE_CHECKING:
-    import jax
 
 Check = Annotated[
     bool,
@@ -30,8 +29,6 @@ def command(
     p: P, q: Q, degree: Degree = 3, check: Check = False, plot: Plot = None, as_json: Json = False
 ) -> None:
     """Thresholds, fixed points and decay rate of the tree recursion."""
-    import jax
-
     check_plot(plot)
     tree, device = rc.tree, default_device()
     regime = tree.REGIMES[tree.regime(p, q, degree)]
@@ -64,10 +61,8 @@ def command(
     show(Report(text, data, lambda: rc.plot.tree_recursion(p, q, degree)), as_json, plot)
 
 
-def _all_quantities(*arguments: "jax.Array") -> "jax.Array":
+def _all_quantities(*arguments: jax.Array) -> jax.Array:
     """Stack the quantities, so that one compilation serves them all."""
-    import jax.numpy as jnp
-
     return jnp.stack([getattr(rc.tree, name)(*arguments) for _, name in _QUANTITIES.values()])
 
 

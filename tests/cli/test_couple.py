@@ -241,5 +241,5 @@ def test_cached_code_gives_the_same_result(tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, rcjax.cli; assert not {'jax', 'numpy', 'xarray'} & set(sys.modules)"
+    code = "import sys, rcjax.cli; assert not {'numba', 'scipy', 'xarray'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,6 +7,11 @@ from typer.testing import CliRunner
 from rcjax.cli import app
 
 
+@pytest.fixture(autouse=True)
+def _no_disk_cache(monkeypatch):
+    monkeypatch.setattr("rcjax.cli._keep_compiled_code", lambda: None)
+
+
 def run(*arguments):
     return CliRunner().invoke(app, ["tree", *map(str, arguments)], catch_exceptions=False).stdout
 
