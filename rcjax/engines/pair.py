@@ -29,6 +29,7 @@ from .layout import Layout, TreeLayout
 
 State = TypeVar("State", bound="PairState")
 
+_FEW_CELLS = 64  # among which no search is long
 _LEAST_SWEEP = 1 / 256  # a shorter stream cannot repay contraction's pass over the whole graph
 
 
@@ -131,7 +132,7 @@ def replay(
     _check_fit(layout, state)
     end = state.steps + jnp.clip(count, 0, len(stream))
     stamp = layout.stamp if isinstance(layout, TreeLayout) else 0
-    contracts = _LEAST_SWEEP * len(state.cells) <= len(stream)
+    contracts = _FEW_CELLS < len(state.cells) <= len(stream) / _LEAST_SWEEP
     inputs = [stream, jnp.array([state.steps, end, stop, stamp, contracts], jnp.int64)]
     cells, tally, *marks = arrays = [state.cells, state.tally, *state.scratch]
     plain = functools.partial(_replay_plainly, layout, len(marks))

@@ -7,7 +7,7 @@ import hashlib
 import inspect
 import types
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -59,18 +59,22 @@ def entry(
     Neither compiler can spread a tuple of arrays over a call, so an entry is written as text. The
     kernel and all that it calls are copied and given to `jit`, so that one source serves both.
     """
-    sources = [text, f"ON_GPU={names['ON_GPU']}", inspect.getsource(_with_unsigned_indices)]
+    sources = [text, f"ON_GPU={names['ON_GPU']}", inspect.getsource(_Leaner)]
 
     @functools.cache
     def rebind(function: types.FunctionType) -> Function:
-        scope = function.__globals__ | {"ON_GPU": names["ON_GPU"], "unsigned": np.uint64}
+        scope = function.__globals__ | {
+            "ON_GPU": names["ON_GPU"],
+            "unsigned": np.uint64,
+            "signed": np.int64,
+        }
         sources.append(inspect.getsource(function))
         for name in function.__code__.co_names:
             if inspect.isfunction(scope.get(name)):
                 scope[name] = rebind(scope[name])
             elif isinstance(scope.get(name), int | float):
                 sources.append(f"{name}={scope[name]}")
-        return jit(types.FunctionType(_with_unsigned_indices(function), scope))
+        return jit(types.FunctionType(_lean_code(function), scope))
 
     scope: dict[str, Any] = {"__name__": kernel.__module__, "kernel": rebind(kernel), **names}
     # The compilers want a source file, so the entry borrows the kernel's place in its own.
@@ -82,12 +86,36 @@ def entry(
     return scope["entry"]
 
 
-def _with_unsigned_indices(function: types.FunctionType) -> types.CodeType:
-    """Spare every subscript the check for counting from the end, which no kernel does."""
-    tree = ast.parse(inspect.getsource(function))
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant):
+class _Leaner(ast.NodeTransformer):
+    """Rewrites two things that the compilers handle in more generality than a kernel needs."""
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        """An unsigned index skips the check for counting from the end, which no kernel does."""
+        self.generic_visit(node)
+        if not isinstance(node.slice, ast.Constant):
             node.slice = ast.Call(ast.Name("unsigned", ast.Load()), [node.slice], [])
+        return node
+
+    def visit_For(self, node: ast.For) -> ast.AST | list[ast.stmt]:
+        """A plain counter takes fewer instructions than an iterator over `range(start, stop)`."""
+        self.generic_visit(node)
+        match node.iter:
+            case ast.Call(ast.Name("range"), [_] | [_, _] as bounds):
+                start, stop = ["0", *map(ast.unparse, bounds)][-2:]
+                now, end = f"_now{node.lineno}", f"_end{node.lineno}"
+                first, loop = ast.parse(
+                    f"{now}, {end} = signed({start}), signed({stop})\n"
+                    f"while {now} < {end}: {ast.unparse(node.target)} = {now}; {now} += 1"
+                ).body
+                for part in *ast.walk(first), *ast.walk(loop):
+                    ast.copy_location(part, node)
+                cast(ast.While, loop).body += node.body
+                return [first, loop]
+        return node
+
+
+def _lean_code(function: types.FunctionType) -> types.CodeType:
+    tree = _Leaner().visit(ast.parse(inspect.getsource(function)))
     ast.increment_lineno(ast.fix_missing_locations(tree), function.__code__.co_firstlineno - 1)
     module = compile(tree, function.__code__.co_filename, "exec")
     codes = (constant for constant in module.co_consts if isinstance(constant, types.CodeType))

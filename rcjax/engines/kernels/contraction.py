@@ -4,10 +4,10 @@ The edges of a block of updates are known in advance, although the outcomes are 
 
 1. Contract the open edges that the block leaves alone.
 2. Settle each update whose edge has become a loop, or has an end that no other edge touches.
-3. Renumber what is left, cut it into a few blocks, and recurse.
+3. Renumber what is left, cut it into two blocks, and recurse.
 
 A block is a list of entries: its updates, then the untouched edges on which the chains differ.
-Where those outnumber the updates, the chains are solved one at a time. An entry has a word, with
+Where those are many, the chains are solved one at a time. An entry has a word, with
 the update in its low half and the update's number in its high half, and its two ends in one
 number. Lists are stacked in `words` and `ends`. The recursion works on a copy of the edges'
 states and only notes each answer. One more pass then applies the answers and keeps the clocks.
@@ -20,28 +20,30 @@ from .cells import (
     COUNTDOWN,
     END,
     LANE,
+    OPEN,
     ORIGIN,
     STEPS,
     STOP,
-    asks,
     counted,
     goes_on,
     is_meeting,
     obeyed,
     settle,
 )
-from .entries import CHAINS, edge_of, halves, join, number_of, outcome
+from .entries import CHAINS, edge_of, halves, join, number_of
 from .leaves import MOST_ENTRIES, solve_leaf
-from .scalars import Integers, int64
+from .scalars import ON_GPU, Integers, int64
 from .union_find import flatten, unite
 
 # The arrays `states`, `answers`, `words`, `ends`, `up`, `names` and `picked`.
 Work: TypeAlias = tuple[Integers, Integers, Integers, Integers, Integers, Integers, Integers]
 
-_WAYS = 3
+_WAYS = 2
+_UPDATES_PER_CARRIED = 4  # with fewer, solving the chains apart is cheaper
 _DIFFERING = 1  # the state of an edge that is open in the upper chain alone
 _TOUCHED, _SELECTED = 4, 8  # in a state: by the block being reduced, and by the outermost one
-_FIRST_TOUCH = 1 << 62  # in a word
+_FIRST_BIT = 62  # in a word: the entry is the first of its edge in its list
+_FIRST_TOUCH = 1 << _FIRST_BIT
 _LONE = -1  # in place of a vertex's new name
 
 # A frame of the recursion. Its parts run through the upper chain, the lower, or both at once.
@@ -51,55 +53,46 @@ _PICKED = 512
 
 def sizes(cells: int) -> tuple[int, int, int, int]:
     """Return the most updates in a block, and the lengths of `words`, `picked` and `frames`."""
-    block = max(cells // 3, MOST_ENTRIES // 2)
-    depth = block.bit_length() + 2
-    # The outermost list is followed by two of up to twice its length, and then by short ones.
-    return block, 11 * block // 2 + 4 * depth, min(_PICKED, 2 * cells + 64), _FRAME * depth
+    block = 3 * cells // 4 + 1
+    depth = block.bit_length() + 4
+    # At worst two lists of 5/4 blocks are followed by lists that halve from a quarter of a block.
+    return block, 3 * block + 2 * depth + 8, min(_PICKED, 2 * cells), _FRAME * depth
 
 
 def _changes(update: int, state: int, chains: int, touched: int) -> int:
     """Tell whether an update may change its edge in these chains."""
-    certain = (update & 1) * chains
-    return int64(state & (chains | touched) != certain) | asks(update)
+    # Four bits for each order: the one state that it leaves alone, or 15 if there is none.
+    unmoved = (chains << 12 | 0x0FF0) >> (4 * (update & OPEN)) & 15
+    return int64(state & (chains | touched) != unmoved)
 
 
 def _select(
-    work: Work, moves: Integers, pairs: Integers, stream: Integers, i: int, end: int
+    states: Integers, moves: Integers, stream: Integers, i: int, end: int
 ) -> tuple[int, int]:
-    """List the updates from i on that may change anything, as many as fit.
+    """List the positions from i on whose updates may change anything, as many as fit.
 
-    Returns their number and the position reached. `moves` keeps their positions.
+    Returns their number and the position reached.
     """
-    states, answers, words, ends, _, _, _ = work
     count, room = 0, len(moves) - 1
     while i < end and count < room:
-        for position in range(i, min(i + room - count, end)):
-            update = int64(stream[position])
-            state = int64(states[update >> 2])
-            changes = _changes(update, state, CHAINS, _SELECTED)
-            states[update >> 2] = state | changes * _SELECTED
-            moves[count] = position
-            count += changes
-            i += 1
-    for k in range(count):
-        update = int64(stream[moves[k]])
-        words[k], ends[k], answers[k] = join(update, k), pairs[update >> 2], 0
+        update = int64(stream[i])
+        state = int64(states[update >> 2])
+        changes = _changes(update, state, CHAINS, _SELECTED)
+        states[update >> 2] = state | changes * _SELECTED
+        moves[count] = i
+        count += changes
+        i += 1
     return count, i
 
 
-def _admit(work: Work, first: int, last: int, chains: int, start: int) -> int:
-    """Copy the updates that may change these chains to a new list, and return its end."""
+def _admit(work: Work, word: int, pair: int, chains: int, stop: int) -> int:
+    """Append an update to the new list if it may change these chains, and return the new end."""
     states, _, words, ends, _, _, _ = work
-    stop = start
-    for k in range(first, last):
-        word = words[k] & ~_FIRST_TOUCH
-        state = int64(states[edge_of(word)])
-        changes = _changes(word, state, chains, _TOUCHED)
-        states[edge_of(word)] = state | changes * _TOUCHED
-        words[stop] = word | int64(state & _TOUCHED == 0) * _FIRST_TOUCH
-        ends[stop] = ends[k]
-        stop += changes
-    return stop
+    state = int64(states[edge_of(word)])
+    changes = _changes(word, state, chains, _TOUCHED)
+    states[edge_of(word)] = state | changes * _TOUCHED
+    words[stop], ends[stop] = word | (~state & _TOUCHED) * (_FIRST_TOUCH // _TOUCHED), pair
+    return stop + changes
 
 
 def _contract(
@@ -111,22 +104,21 @@ def _contract(
     """
     states, _, words, ends, up, _, picked = work
     half = len(picked) // 2
-    differing = _DIFFERING if chains == CHAINS else -1
     for base in range(first, last, half):
         opened, carried = 0, half
         for k in range(base, min(base + half, last)):
-            state = int64(states[k if whole else edge_of(words[k])])
-            state &= chains | _TOUCHED
-            picked[opened] = picked[carried] = k
+            state = int64(states[k if whole else edge_of(words[k])]) & (chains | _TOUCHED)
+            picked[opened] = k
             opened += int64(state == chains)
-            carried += int64(state == differing)
+            if chains == CHAINS:
+                picked[carried] = k
+                carried += int64(state == _DIFFERING)
         for j in range(opened):
             u, v = halves(source[picked[j]])
             unite(up, u, v)
         for j in range(half, carried):
             k = int64(picked[j])
-            words[stop] = (k << 2 if whole else words[k]) | _FIRST_TOUCH
-            ends[stop] = source[k]
+            words[stop], ends[stop] = (k << 2 if whole else words[k]) | _FIRST_TOUCH, source[k]
             stop += 1
     return stop
 
@@ -141,7 +133,7 @@ def _rename(work: Work, start: int, stop: int, vertices: int) -> int:
         u, v = halves(ends[k])
         r, s = int64(up[u]), int64(up[v])
         ends[k] = join(r, s)
-        counts = int64(r != s) & int64(words[k] >= _FIRST_TOUCH)
+        counts = words[k] >> _FIRST_BIT if r != s else 0
         names[r] += counts
         names[s] += counts
     named = 0
@@ -169,10 +161,12 @@ def _prune(work: Work, start: int, middle: int, last: int, chains: int) -> tuple
         word = words[k]
         stays, is_loop = _keep(work, k, stop)
         stop += stays
-        joined, settled = is_loop * chains, (stays - 1) & chains
-        state = int64(states[edge_of(word)]) & CHAINS & ~settled
-        states[edge_of(word)] = state | outcome(word, joined) & settled
-        answers[number_of(word)] |= joined
+        state = int64(states[edge_of(word)]) & CHAINS
+        if not (ON_GPU and stays):
+            opens = (word if is_loop else word >> 1) & 1
+            state ^= (state ^ -opens) & chains & (stays - 1)
+            answers[number_of(word)] |= chains & -is_loop
+        states[edge_of(word)] = state
     updates = stop - start
     for k in range(middle, last):
         stop += _keep(work, k, stop)[0]
@@ -182,15 +176,22 @@ def _prune(work: Work, start: int, middle: int, last: int, chains: int) -> tuple
 def _push(
     frames: Integers, top: int, start: int, updates: int, entries: int, vertices: int, chains: int
 ) -> None:
-    apart = chains == CHAINS and entries > 2 * updates
+    apart = chains == CHAINS and _UPDATES_PER_CARRIED * (entries - updates) > updates
     frames[top + _START], frames[top + _UPDATES] = start, updates
     frames[top + _ENTRIES], frames[top + _VERTICES] = entries, vertices
     frames[top + _PART] = 0 if apart else (chains - 1) * _WAYS
     frames[top + _LAST_PART] = (2 if apart else chains) * _WAYS
 
 
-def _solve(work: Work, frames: Integers, masks: Integers, pairs: Integers) -> None:
-    """Answer every update in the one list on the stack, whose other edges are the graph's."""
+def _solve(
+    work: Work,
+    frames: Integers,
+    masks: Integers,
+    pairs: Integers,
+    stream: Integers,
+    moves: Integers,
+) -> None:
+    """Answer the moves, which are the outermost frame's updates. Its edges are the graph's."""
     states, answers, words, ends, up, _, _ = work
     top = 0
     while top >= 0:
@@ -198,20 +199,23 @@ def _solve(work: Work, frames: Integers, masks: Integers, pairs: Integers) -> No
         if part == frames[top + _LAST_PART]:
             top -= _FRAME
             continue
-        chains, share, ways = part // _WAYS + 1, part % _WAYS, _WAYS if top else 1
-        frames[top + _PART] += _WAYS // ways
-        first, last = begin + updates * share // ways, begin + updates * (share + 1) // ways
-        start = begin + (frames[top + _ENTRIES] if top else updates)
-        middle = _admit(work, first, last, chains, start)
-        if middle == start:
-            continue
-
-        vertices = frames[top + _VERTICES]
+        chains, share, vertices = part // _WAYS + 1, part % _WAYS, frames[top + _VERTICES]
         for vertex in range(vertices):
             up[vertex] = vertex
         if top:
+            frames[top + _PART] += 1
+            start = middle = begin + frames[top + _ENTRIES]
+            for k in range(
+                begin + updates * share // _WAYS, begin + updates * (share + 1) // _WAYS
+            ):
+                middle = _admit(work, words[k] & ~_FIRST_TOUCH, ends[k], chains, middle)
             stop = _contract(work, ends, begin, start, False, chains, middle)
         else:
+            frames[_PART] += _WAYS
+            start = middle = 0
+            for k in range(updates):
+                update = int64(stream[moves[k]])
+                middle = _admit(work, join(update, k), pairs[update >> 2], chains, middle)
             stop = _contract(work, pairs, 0, len(pairs), True, chains, middle)
         vertices = _rename(work, start, stop, vertices)
         updates, entries = _prune(work, start, middle, stop, chains)
@@ -222,13 +226,17 @@ def _solve(work: Work, frames: Integers, masks: Integers, pairs: Integers) -> No
             solve_leaf(states, answers, words, ends, masks, start, updates, entries, chains)
 
 
+def _is_differing(cell: int) -> int:
+    return (cell ^ (cell >> LANE)) & 1
+
+
 def _copy_states(cells: Integers, states: Integers) -> int:
     """Copy the edges' states, and return how many differ."""
     differing = 0
     for edge in range(len(cells)):
         cell = int64(cells[edge])
         states[edge] = cell & 1 | cell >> (LANE - 1) & 2
-        differing += (cell ^ cell >> LANE) & 1
+        differing += _is_differing(cell)
     return differing
 
 
@@ -241,16 +249,21 @@ def _apply(
     count: int,
     countdown: int,
     meeting: bool,
-) -> tuple[int, int]:
-    """Apply the moves from k on, until the last or until the countdown runs out."""
+) -> tuple[int, int, int]:
+    """Apply the moves from k on, until the last or until the countdown runs out.
+
+    Returns the next move, the countdown, and the change in the number of differing edges.
+    """
+    gained = 0
     while k < count and countdown:
         update, answer = int64(stream[moves[k]]), int64(answers[k])
         old = int64(cells[update >> 2])
         new = obeyed(old, update, (answer | answer << (LANE - 1)) & BOTH)
         cells[update >> 2] = new
         countdown -= counted(old, new, meeting, LANE)
+        gained += _is_differing(new) - _is_differing(old)
         k += 1
-    return k, countdown
+    return k, countdown, gained
 
 
 def replay(
@@ -273,20 +286,25 @@ def replay(
     """Replay what is left of the stream. `pairs` holds each edge's two ends in one number."""
     work = (states, answers, words, ends, up, names, picked)
     origin = limits[ORIGIN]
+    differing = _copy_states(cells, states) if goes_on(tally, limits[END], limits[STOP]) else 0
     while goes_on(tally, limits[END], limits[STOP]):
-        differing = _copy_states(cells, states)
-        count, reached = _select(
-            work, moves, pairs, stream, tally[STEPS] - origin, limits[END] - origin
-        )
+        count, reached = _select(states, moves, stream, tally[STEPS] - origin, limits[END] - origin)
+        for k in range(count):
+            answers[k] = 0
         _push(frames, 0, 0, count, count + differing, len(up), CHAINS)
-        _solve(work, frames, masks, pairs)
+        _solve(work, frames, masks, pairs, stream, moves)
 
         k = 0
         while goes_on(tally, origin + reached, limits[STOP]):
             countdown = tally[COUNTDOWN]
             if is_meeting(tally):  # spelt out twice, so that the compiler makes a loop for each
-                k, countdown = _apply(cells, stream, moves, answers, k, count, countdown, True)
+                k, countdown, gained = _apply(
+                    cells, stream, moves, answers, k, count, countdown, True
+                )
             else:
-                k, countdown = _apply(cells, stream, moves, answers, k, count, countdown, False)
+                k, countdown, gained = _apply(
+                    cells, stream, moves, answers, k, count, countdown, False
+                )
+            differing += gained
             done = reached if countdown or k == 0 else int64(moves[k - 1]) + 1
             settle(cells, tally, origin + done, countdown, LANE)

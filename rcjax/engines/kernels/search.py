@@ -16,6 +16,7 @@ from .cells import (
     LANE,
     LOWER,
     MAY_LEAVE,
+    NEVER,
     ORIGIN,
     STEPS,
     STOP,
@@ -36,11 +37,10 @@ Arrays: TypeAlias = tuple[Integers, Integers, Integers, Integers, Integers]
 _SIDES = 3  # the marks 1 and 2
 _DISAGREEMENT = 4  # among the marks that a side has seen: an edge on which the chains differ
 
-# Costs, in arcs scanned.
-_PER_SEARCH = 8
-_CONTRACTION_PER_VERTEX = 2
-_CONTRACTION_PER_SEARCH = 12
-_TRIAL = 32  # contraction's cost up front, over the work that is done before deciding
+# What contraction costs beyond the searches, in arcs scanned.
+_CONTRACTION_PER_CALL, _CONTRACTION_PER_VERTEX = 100, 2
+_CONTRACTION_PER_SEARCH, _CONTRACTION_PER_CHANGE = 4, 5
+_TRIAL = 16  # its cost up front, over the saving that must be seen before leaving
 
 
 def _degree(first: Integers, vertex: int) -> int:
@@ -111,8 +111,12 @@ def _search(graph: Arrays, u: int, v: int) -> tuple[int, int]:
 
 def _run_certain(
     cells: Integers, stream: Integers, i: int, end: int, countdown: int, meeting: bool
-) -> tuple[int, int]:
-    """Apply updates from i on, until the end, the countdown's end, or one that asks."""
+) -> tuple[int, int, int]:
+    """Apply updates from i on, until the end, the countdown's end, or one that asks.
+
+    Returns the position reached, the countdown, and how many cells have changed.
+    """
+    changes = 0
     while i < end and countdown:
         update = int64(stream[i])
         if asks(update):
@@ -121,8 +125,42 @@ def _run_certain(
         new = obeyed(old, update, BOTH)
         cells[update >> 2] = new
         countdown -= counted(old, new, meeting, LANE)
+        changes += int64(new != old)
         i += 1
-    return i, countdown
+    return i, countdown, changes
+
+
+def _run(
+    graph: Arrays, ends: Integers, stream: Integers, tally: Integers, limits: Integers, saving: int
+) -> tuple[bool, int]:
+    """Apply updates until the end, the countdown's end, or the moment to leave.
+
+    `saving` is what contraction would have saved so far. Returns whether to leave, and that sum.
+    """
+    cells, marks, _, _, _ = graph
+    i, end = tally[STEPS] - limits[ORIGIN], limits[END] - limits[ORIGIN]
+    up_front = _CONTRACTION_PER_VERTEX * len(marks) + len(cells) // 4 + _CONTRACTION_PER_CALL
+    enough = up_front // _TRIAL if limits[MAY_LEAVE] else NEVER
+    countdown, meeting, leaves = tally[COUNTDOWN], is_meeting(tally), False
+    while not leaves:
+        if meeting:  # spelt out twice, so that the compiler makes a loop for each
+            i, countdown, changes = _run_certain(cells, stream, i, end, countdown, True)
+        else:
+            i, countdown, changes = _run_certain(cells, stream, i, end, countdown, False)
+        if i == end or countdown == 0:
+            break
+        update = int64(stream[i])
+        edge = update >> 2
+        old, cells[edge] = int64(cells[edge]), 0
+        u, v = halves(ends[edge])
+        joined, scanned = _search(graph, int64(u), int64(v))
+        cells[edge] = new = obeyed(old, update, joined)
+        countdown -= counted(old, new, meeting, LANE)
+        i += 1
+        saving += scanned - _CONTRACTION_PER_SEARCH - changes * _CONTRACTION_PER_CHANGE
+        leaves = saving > enough and saving * (end - i) > up_front * i
+    settle(cells, tally, limits[ORIGIN] + i, countdown, LANE)
+    return leaves, saving
 
 
 def replay(
@@ -137,29 +175,6 @@ def replay(
     limits: Integers,
 ) -> None:
     """Replay the stream, or its beginning. The marks are clear before and after."""
-    graph = (cells, marks, queue, first, arcs)
-    origin, end = limits[ORIGIN], limits[END] - limits[ORIGIN]
-    up_front = _CONTRACTION_PER_VERTEX * len(marks) + len(cells) // 4
-    may_leave = limits[MAY_LEAVE] != 0
-    work = saving = 0
-    while goes_on(tally, limits[END], limits[STOP]):
-        i, countdown = tally[STEPS] - origin, tally[COUNTDOWN]
-        if may_leave and work * _TRIAL > up_front and saving * (end - i) > up_front * i:
-            return
-        meeting = is_meeting(tally)
-        if meeting:  # spelt out twice, so that the compiler makes a loop for each
-            i, countdown = _run_certain(cells, stream, i, end, countdown, True)
-        else:
-            i, countdown = _run_certain(cells, stream, i, end, countdown, False)
-        if i < end and countdown:
-            update = int64(stream[i])
-            edge = update >> 2
-            old, cells[edge] = int64(cells[edge]), 0
-            u, v = halves(ends[edge])
-            joined, scanned = _search(graph, int64(u), int64(v))
-            cells[edge] = new = obeyed(old, update, joined)
-            countdown -= counted(old, new, meeting, LANE)
-            work += scanned + _PER_SEARCH
-            saving += scanned + _PER_SEARCH - _CONTRACTION_PER_SEARCH
-            i += 1
-        settle(cells, tally, origin + i, countdown, LANE)
+    graph, leaves, saving = (cells, marks, queue, first, arcs), False, 0
+    while not leaves and goes_on(tally, limits[END], limits[STOP]):
+        leaves, saving = _run(graph, ends, stream, tally, limits, saving)
