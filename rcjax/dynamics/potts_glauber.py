@@ -16,7 +16,7 @@ from ..model import RandomCluster
 from .edwards_sokal import ClusterState, Percolator, checked_colours, colour, number_of_colours
 
 _PULL_BITS = 56  # all the strengths of unequal edges add up to about 2 to this power
-_LEAST_PALETTE = 512
+_LEAST_PALETTE = 32
 
 
 @pytree

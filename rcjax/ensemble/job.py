@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import xarray as xr
@@ -19,11 +19,7 @@ class Report(NamedTuple):
     values: dict[str, jax.Array]  # its row of the result
 
 
-class Draw(NamedTuple):
-    """What one step adds to a replica's time series."""
-
-    number: jax.Array  # the position along `draw`, or a negative number for none
-    values: dict[str, jax.Array]
+Draw: TypeAlias = dict[str, jax.Array]  # what one step adds to a replica's time series
 
 
 class Job(abc.ABC):
@@ -86,7 +82,8 @@ class Run:
         parameters: all else that determines the result: numbers, strings and 1-D arrays.
         present: turns the Dataset into what the caller gets, for partial runs too.
         replica_dim: the name of the dimension along the replicas.
-        draws: the length of the dimension `draw`, for jobs whose steps return a `Draw`.
+        draws: the length of the dimension `draw`, for jobs whose steps return a `Draw`. The
+            last so many steps of the budget are kept.
         dims: for each value that is not a scalar, the names of its own dimensions.
         coords: labels along those dimensions, or along `draw`.
         summed: reported values to add up over the replicas instead of keeping each.

@@ -49,7 +49,7 @@ class Ledger:
             for name, row in values.items()
             if name not in run.summed
         }
-        for name, row in shapes.draw.values.items() if shapes.draw else ():
+        for name, row in shapes.draw.items() if shapes.draw else ():
             rows[name] = np.empty((count, run.draws, *row.shape), row.dtype)
             store.as_numbers(rows[name]).fill(store.missing(row.dtype))
         sums = {name: np.zeros(values[name].shape, np.int64) for name in run.summed}
@@ -60,11 +60,11 @@ class Ledger:
         """Tell which replicas have more to do."""
         return ~self.finished & ((self.elapsed < budget) | ~self.counted)
 
-    def record(self, replicas: np.ndarray, outcome: Outcome, budget: int) -> np.ndarray:
+    def record(self, replicas: np.ndarray, outcome: Outcome, run: Run) -> np.ndarray:
         """Enter one round, and return the slots whose replica has no more to do."""
-        report, drawn, sums, _ = outcome
+        report, drawn, sums, steps = outcome
         busy = replicas >= 0
-        settled = busy & (report.finished | (report.elapsed >= budget))
+        settled = busy & (report.finished | (report.elapsed >= run.budget))
         # A replica that had to start again says nothing new until it has caught up.
         slots = np.flatnonzero(settled | busy & (report.elapsed >= self.elapsed[replicas]))
         self.finished[replicas[slots]] = report.finished[slots]
@@ -73,12 +73,21 @@ class Ledger:
         self.counted[replicas[settled]] = True
         for name, total in sums.items():
             self.sums[name] += total
-        if drawn is not None:
-            slot, step = np.nonzero(busy[:, None] & (drawn.number >= 0))
-            places = replicas[slot], drawn.number[slot, step]
-            for name, values in drawn.values.items():
-                self.rows[name][places] = values[slot, step]
+        if drawn:
+            self._record_draws(
+                replicas, drawn, report.elapsed - (run.budget - run.draws), int(steps)
+            )
         return np.flatnonzero(settled)
+
+    def _record_draws(
+        self, replicas: np.ndarray, drawn: Mapping[str, Array], reached: Array, steps: int
+    ) -> None:
+        """Enter the steps that took each slot to `reached` draws, but for those of the burn-in."""
+        for end in np.unique(reached[(replicas >= 0) & (reached > 0)]):
+            slots, count = np.flatnonzero((replicas >= 0) & (reached == end)), min(steps, end)
+            for name, values in drawn.items():
+                block = values[steps - count : steps, slots].swapaxes(0, 1)
+                self.rows[name][replicas[slots], end - count : end] = block
 
     def record_arrays(self, replicas: np.ndarray, values: Mapping[str, Array]) -> None:
         """Enter these replicas' rows of some reported values."""
@@ -106,7 +115,7 @@ class Ledger:
 
     def result(self, run: Run, shapes: Shapes, attributes: Mapping[str, object]) -> xr.Dataset:
         """Return the labelled result. In a partial one, draws not reached hold a fill value."""
-        drawn = shapes.draw.values if shapes.draw else {}
+        drawn = shapes.draw if shapes.draw else {}
         partial = bool(self.unsettled(run.budget).any())
         variables = {
             name: xr.Variable(run.dims.get(name, ()), total) for name, total in self.sums.items()

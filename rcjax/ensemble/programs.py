@@ -47,7 +47,7 @@ class Outcome(NamedTuple):
     """What one round found."""
 
     report: Report  # by slot, without the summed values
-    drawn: Draw | None  # by slot and step
+    drawn: Mapping[str, Array]  # by step and slot, for as many steps as were taken
     sums: Mapping[str, Array]  # over the uncounted replicas that have no more to do
     scans: Array
 
@@ -98,31 +98,36 @@ def _advance(
 ) -> tuple[Tree, Outcome]:
     keys, (scans, least_busy, budget) = _keys(key, orders.replicas), orders.limits
 
-    def step(states: Tree, _: None) -> tuple[Tree, Draw | None]:
-        return _step(job, keys, states, orders.until)
-
     def scan(carry: tuple[jax.Array, Tree, Tree]) -> tuple[jax.Array, Tree, Tree]:
         done, states, kept = carry
-        states, drawn = jax.lax.scan(step, states, length=plan.steps)
-        return done + 1, states, jax.tree.map(lambda old, new: old.at[done].set(new), kept, drawn)
+        states, drawn = jax.lax.scan(
+            lambda states, _: _step(job, keys, states, orders.until), states, length=plan.steps
+        )
+        if drawn is not None:
+            kept = jax.tree.map(functools.partial(_write, done * plan.steps), kept, drawn)
+        return done + 1, states, kept
 
     def worthwhile(carry: tuple[jax.Array, Tree, Tree]) -> jax.Array:
-        done, states, _ = carry
+        done, states, drawn = carry
+        if drawn:  # no such replica ends before the host expects it to
+            return done < scans
         report = jax.vmap(job.report)(states)
         busy = (~report.finished & (report.elapsed < orders.until)).sum()
         return (done < scans) & (busy >= least_busy)
 
     _, draw = jax.eval_shape(_step, job, keys, states, orders.until)
-    blank = jax.tree.map(lambda s: jnp.zeros((plan.scans, plan.steps, *s.shape), s.dtype), draw)
-    if blank is not None:
-        blank = blank._replace(number=jnp.full_like(blank.number, -1))
+    values, length = draw or {}, plan.scans * plan.steps
+    blank = jax.tree.map(lambda leaf: jnp.zeros((length, *leaf.shape), leaf.dtype), values)
     done, states, drawn = jax.lax.while_loop(worthwhile, scan, (jnp.int64(0), states, blank))
-    drawn = jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2).swapaxes(0, 1), drawn)
 
     report = jax.vmap(job.report)(states)
     counts = orders.uncounted & (report.finished | (report.elapsed >= budget))
     sums = {name: _total(counts, report.values.pop(name)) for name in plan.summed}
     return states, Outcome(report, drawn, sums, done)
+
+
+def _write(step: jax.Array, kept: jax.Array, new: jax.Array) -> jax.Array:
+    return jax.lax.dynamic_update_slice_in_dim(kept, new, step, 0, allow_negative_indices=False)
 
 
 def _total(counts: jax.Array, values: jax.Array) -> jax.Array:
@@ -136,6 +141,7 @@ def advance(one_core: bool) -> jax.stages.Wrapped:
     options: dict[str, object] = dict(WIDE_VECTORS)
     if one_core:
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+        options["xla_cpu_enable_concurrency_optimized_scheduler"] = False
     return jax.jit(
         _advance, static_argnames="plan", donate_argnames="states", compiler_options=options
     )

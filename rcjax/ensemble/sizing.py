@@ -46,7 +46,7 @@ class Size(NamedTuple):
 def check_result_fits(run: Run, shapes: Shapes, saved: bool) -> None:
     """Refuse a run whose result the host cannot hold."""
     kept = {name: row for name, row in shapes.report.values.items() if name not in run.summed}
-    drawn = run.draws * nbytes(shapes.draw.values) if shapes.draw else 0
+    drawn = run.draws * nbytes(shapes.draw) if shapes.draw else 0
     # A sum has 64 bits per entry, and so has each round's addition to it.
     sums = 16 * sum(math.prod(shapes.report.values[name].shape) for name in run.summed)
     copies = _COPIES_WHILE_SAVING if saved or jax.process_count() > 1 else 1

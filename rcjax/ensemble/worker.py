@@ -168,7 +168,7 @@ class Worker:
         self.running.remove(batch)
         if isinstance(outcome, Exception):
             raise outcome
-        settled = self.ledger.record(batch.replicas, outcome, self.run.budget)
+        settled = self.ledger.record(batch.replicas, outcome, self.run)
         self.ledger.record_arrays(batch.replicas[settled], batch.arrays_of(settled))
         exhausted = settled[~outcome.report.finished[settled]]
         if self.saving and len(exhausted):

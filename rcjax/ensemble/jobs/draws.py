@@ -51,7 +51,6 @@ class _Progress(NamedTuple):
 class _Recording(Job):
     chain: Chain
     num_starts: np.int64
-    burn_in: np.int64
     witness: str = static()
     head: jax.ShapeDtypeStruct = static()
 
@@ -65,7 +64,7 @@ class _Recording(Job):
         if len(head):
             place = jnp.minimum(state.sweeps, len(head))
             head = head.at[place].set(values[self.witness].astype(head.dtype), mode="drop")
-        return _Progress(swept, state.sweeps + 1, head), Draw(state.sweeps - self.burn_in, values)
+        return _Progress(swept, state.sweeps + 1, head), values
 
     def report(self, state: _Progress) -> Report:
         # No chain ever has its final answer, so a saved run can always be given more draws.
@@ -118,7 +117,7 @@ def recording(
     head = jax.ShapeDtypeStruct((min(burn_in, _LONGEST_HEAD),), dtype)
     return Run(
         kind,
-        _Recording(chain, np.int64(len(starts)), np.int64(burn_in), witness.name, head),
+        _Recording(chain, np.int64(len(starts)), witness.name, head),
         cost,
         chains,
         burn_in + draws,
