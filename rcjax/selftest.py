@@ -17,6 +17,7 @@ from .dynamics.coupling import Coupling
 from .dynamics.observables import observe
 from .engines import cpu, cuda
 from .engines.engine import Engine
+from .engines.sizes import rank_sizes
 from .graph import FEW_CHILDREN, Graph
 from .model import RandomCluster
 
@@ -96,8 +97,10 @@ def uses() -> dict[str, Callable[[Engine], Tree]]:
         chain = registry.load(registry.ON_COMPLETE_GRAPH, name)
         builders[f"mean-field {name}"] = functools.partial(chain, 100, 2.8, 3)
     is_open = np.random.default_rng(0).random((_REPLICAS, torus.graph.num_edges)) < 0.5
+    sizes = jax.numpy.arange(100, dtype=np.int32) % 37
     return {
         **{name: functools.partial(_steps, build) for name, build in builders.items()},
+        "mean-field observables": lambda engine: rank_sizes(sizes, 10, engine),
         "observables": lambda engine: observe(torus.graph, is_open, engine=engine),
     }
 

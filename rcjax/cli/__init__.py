@@ -1,6 +1,8 @@
 """The `rcjax` command."""
 
+import atexit
 import contextlib
+import gc
 import os
 import platform
 import sys
@@ -16,9 +18,10 @@ import rcjax
 from . import check, couple, mean_field, sample, tree
 from .common import new_app
 
+_OBJECTS_PER_COLLECTION = 100_000
 _CACHE_LIMITS = {
     "jax_compilation_cache_max_size": 2**28,
-    "jax_persistent_cache_min_compile_time_secs": 0.05,
+    "jax_persistent_cache_min_compile_time_secs": 0,
 }
 
 app = new_app("The random-cluster and Potts models: coupling times, samples, trees and mean field.")
@@ -86,9 +89,6 @@ def _join_processes() -> None:
             "--distributed needs Slurm or Open MPI, or else JAX_COORDINATOR_ADDRESS, "
             f"JAX_NUM_PROCESSES and JAX_PROCESS_ID: {error}"
         ) from None
-    # XLA's collectives greet each other on standard output, which must hold only the result.
-    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
-    os.dup2(2, 1)
 
 
 def _fail(message: str, status: int) -> NoReturn:
@@ -98,6 +98,10 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def main() -> None:
     """Run the command. An error ends it with one line and a non-zero status."""
+    # Imports make millions of objects that live to the end, and collecting would walk them often.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"rcjax: {message}\n"
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="rcjax", standalone_mode=False))

@@ -95,7 +95,7 @@ class ChayesMachta(CompleteChain[jax.Array]):
     ) -> tuple[jax.Array, dict[str, jax.Array]]:
         """Return what `step` does, and its observables."""
         sizes = self.step(key, sizes)
-        return sizes, clusters.describe(sizes, cutoff)
+        return sizes, clusters.describe(sizes, cutoff, self.engine)
 
     def largest(self, sizes: jax.Array) -> jax.Array:
         """Return the size of the largest cluster."""

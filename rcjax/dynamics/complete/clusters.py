@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 from ... import _checks, _random
 from ..._checks import Array
 from ...engines.engine import Engine
+from ...engines.sizes import rank_sizes
 from . import queue
 
 MOST_VERTICES = 2**31 - 2
@@ -59,15 +60,7 @@ def _colour_red(key: jax.Array, sizes: jax.Array, alpha: Array) -> tuple[jax.Arr
     return red, sizes - red
 
 
-def describe(sizes: jax.Array, cutoff: ArrayLike) -> dict[str, jax.Array]:
+def describe(sizes: jax.Array, cutoff: ArrayLike, engine: Engine) -> dict[str, jax.Array]:
     """Return the cluster observables. `large_vertices` is |S_M| for M = cutoff."""
-    largest = sizes.max()
-    tied = (sizes == largest).sum(dtype=jnp.int32) > 1
-    is_large = sizes > jnp.minimum(cutoff, len(sizes)).astype(sizes.dtype)
-    values = {
-        "clusters": (sizes > 0).sum(dtype=jnp.int32),
-        "largest_cluster": largest,
-        "second_cluster": jnp.where(tied, largest, jnp.where(sizes < largest, sizes, 0).max()),
-        "large_vertices": jnp.where(is_large, sizes, 0).sum(dtype=jnp.int32),
-    }
-    return {name: value.astype(jnp.int64) for name, value in values.items()}
+    names = "clusters", "largest_cluster", "second_cluster", "large_vertices"
+    return dict(zip(names, rank_sizes(sizes, cutoff, engine), strict=True))

@@ -162,7 +162,7 @@ class Glauber(CompleteChain[GlauberState]):
     ) -> tuple[GlauberState, dict[str, jax.Array]]:
         """Return what `step` does, and its observables."""
         state = self.step(key, state)
-        values = clusters.describe(self.cluster_sizes(state), cutoff)
+        values = clusters.describe(self.cluster_sizes(state), cutoff, self.engine)
         return state, {"open_edges": state.open_edges} | values
 
     def largest(self, state: GlauberState) -> jax.Array:

@@ -66,7 +66,7 @@ class SpinChain(CompleteChain[jax.Array]):
     ) -> dict[str, jax.Array]:
         edges = queue.count_edges(key, percolation, self.lam / self.n)
         values = {"open_edges": edges, "largest_class": counts.max(), "counts": counts}
-        return values | clusters.describe(percolation.sizes, cutoff)
+        return values | clusters.describe(percolation.sizes, cutoff, self.engine)
 
 
 @pytree
