@@ -24,6 +24,7 @@ Result: TypeAlias = PassageTimes | rare.RareEscape | xr.Dataset | np.ndarray | j
 # Attributes that do not decide the law of a replica. So are those that end in "_version".
 _INCIDENTAL = {
     *("seed", "key", "budget", "partial", "engine", "device", "remark", "burn_in_witness"),
+    "periods",  # the edges say which graph it is
     "horizon",  # a rare escape's pilot chooses it, and any that it chooses is long enough
 }
 _MERGED = "merged "  # before the kind of draws, which are saved just as they are returned

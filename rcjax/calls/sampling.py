@@ -156,6 +156,7 @@ def sample(
     ranks = {f.name: f.rank for f in recorded} | {k: v.ndim for k, v in seen.values.items()}
     dims = {name: tuple(f"{name}_dim_{k}" for k in range(ranks[name])) for name in ranks}
     colourless = [f.name for f in recorded if not f.reads_colours]
+    geometry = model.graph.geometry
     spec = recording(
         "samples",
         chain,
@@ -171,6 +172,7 @@ def sample(
             "engine": str(getattr(given, "engine", engine)),
             "unit": getattr(given, "unit", "steps"),
             "colourless_observables": ", ".join(colourless) or "none",
+            **({} if geometry is None else {"periods": np.array(geometry.periods)}),
         },
         opaque=held.opaque or any(f.fingerprint.opaque for f in recorded),
         portable=choosing.is_built_in(given),

@@ -157,3 +157,11 @@ def test_a_graph_without_edges():
 def test_bad_arguments(options, error, message):
     with pytest.raises(error, match=message):
         rc.sample(0, MODEL, **options)
+
+
+def test_a_lattice_notes_its_periods_which_do_not_identify_the_run(tmp_path):
+    torus, path = rc.graphs.torus((3, 4)), tmp_path / "run.nc"
+    bare = rc.RandomCluster(rc.Graph(torus.edges, torus.num_vertices), 0.5, 2)
+    assert "periods" not in rc.sample(0, bare, chains=2, draws=2, burn_in=0, out=path).attrs
+    rc.sample(0, rc.RandomCluster(torus, 0.5, 2), chains=2, draws=3, burn_in=0, out=path)
+    assert rc.load(path).periods.tolist() == [3, 4]
