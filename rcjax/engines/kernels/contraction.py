@@ -85,14 +85,18 @@ def _select(
     return count, i
 
 
-def _admit(work: Work, word: int, pair: int, chains: int, stop: int) -> int:
-    """Append an update to the new list if it may change these chains, and return the new end."""
+def _append(work: Work, word: int, pair: int, stop: int, counts: int) -> int:
+    """Put an update at the new list's end, where it stays if it counts. Returns the new end."""
     states, _, words, ends, _, _, _ = work
     state = int64(states[edge_of(word)])
-    changes = _changes(word, state, chains, _TOUCHED)
-    states[edge_of(word)] = state | changes * _TOUCHED
+    states[edge_of(word)] = state | counts * _TOUCHED
     words[stop], ends[stop] = word | (~state & _TOUCHED) * (_FIRST_TOUCH // _TOUCHED), pair
-    return stop + changes
+    return stop + counts
+
+
+def _unite_ends(up: Integers, pair: int) -> None:
+    u, v = halves(pair)
+    unite(up, u, v)
 
 
 def _contract(
@@ -108,14 +112,16 @@ def _contract(
         opened, carried = 0, half
         for k in range(base, min(base + half, last)):
             state = int64(states[k if whole else edge_of(words[k])]) & (chains | _TOUCHED)
-            picked[opened] = k
-            opened += int64(state == chains)
+            if not ON_GPU:  # picking the edges out first spares a CPU the branch
+                picked[opened] = k
+                opened += int64(state == chains)
+            elif state == chains:
+                _unite_ends(up, source[k])
             if chains == CHAINS:
                 picked[carried] = k
                 carried += int64(state == _DIFFERING)
         for j in range(opened):
-            u, v = halves(source[picked[j]])
-            unite(up, u, v)
+            _unite_ends(up, source[picked[j]])
         for j in range(half, carried):
             k = int64(picked[j])
             words[stop], ends[stop] = (k << 2 if whole else words[k]) | _FIRST_TOUCH, source[k]
@@ -127,8 +133,6 @@ def _rename(work: Work, start: int, stop: int, vertices: int) -> int:
     """Move a list's ends to their roots, and name the roots that have two edges or more."""
     _, _, words, ends, up, names, _ = work
     flatten(up, vertices)
-    for vertex in range(vertices):
-        names[vertex] = 0
     for k in range(start, stop):
         u, v = halves(ends[k])
         r, s = int64(up[u]), int64(up[v])
@@ -144,13 +148,15 @@ def _rename(work: Work, start: int, stop: int, vertices: int) -> int:
     return named
 
 
-def _keep(work: Work, k: int, stop: int) -> tuple[int, int]:
+def _keep(work: Work, word: int, k: int, stop: int) -> tuple[int, int]:
     """Move entry k to `stop` under its new names. Returns whether it stays, and if it is a loop."""
     _, _, words, ends, _, names, _ = work
     r, s = halves(ends[k])
     u, v = int64(names[r]), int64(names[s])
-    words[stop], ends[stop] = words[k], join(u, v)
-    return int64(r != s) & int64(u | v >= 0), int64(r == s)
+    stays = int64(r != s) & int64(u | v >= 0)
+    if stays or not ON_GPU:
+        words[stop], ends[stop] = word, join(u, v)
+    return stays, int64(r == s)
 
 
 def _prune(work: Work, start: int, middle: int, last: int, chains: int) -> tuple[int, int]:
@@ -159,7 +165,7 @@ def _prune(work: Work, start: int, middle: int, last: int, chains: int) -> tuple
     stop = start
     for k in range(start, middle):
         word = words[k]
-        stays, is_loop = _keep(work, k, stop)
+        stays, is_loop = _keep(work, word, k, stop)
         stop += stays
         state = int64(states[edge_of(word)]) & CHAINS
         if not (ON_GPU and stays):
@@ -169,7 +175,7 @@ def _prune(work: Work, start: int, middle: int, last: int, chains: int) -> tuple
         states[edge_of(word)] = state
     updates = stop - start
     for k in range(middle, last):
-        stop += _keep(work, k, stop)[0]
+        stop += _keep(work, words[k], k, stop)[0]
     return updates, stop - start
 
 
@@ -192,7 +198,7 @@ def _solve(
     moves: Integers,
 ) -> None:
     """Answer the moves, which are the outermost frame's updates. Its edges are the graph's."""
-    states, answers, words, ends, up, _, _ = work
+    states, answers, words, ends, up, names, _ = work
     top = 0
     while top >= 0:
         part, begin, updates = frames[top + _PART], frames[top + _START], frames[top + _UPDATES]
@@ -201,21 +207,26 @@ def _solve(
             continue
         chains, share, vertices = part // _WAYS + 1, part % _WAYS, frames[top + _VERTICES]
         for vertex in range(vertices):
-            up[vertex] = vertex
+            up[vertex], names[vertex] = vertex, 0
         if top:
             frames[top + _PART] += 1
-            start = middle = begin + frames[top + _ENTRIES]
-            for k in range(
-                begin + updates * share // _WAYS, begin + updates * (share + 1) // _WAYS
-            ):
-                middle = _admit(work, words[k] & ~_FIRST_TOUCH, ends[k], chains, middle)
-            stop = _contract(work, ends, begin, start, False, chains, middle)
+            first, last = begin + updates * share // _WAYS, begin + updates * (share + 1) // _WAYS
+            start = stop = begin + frames[top + _ENTRIES]
+            for k in range(first, last):
+                stop = _append(work, words[k] & ~_FIRST_TOUCH, ends[k], stop, 1)
+            middle = stop
+            for side in range(2):  # the entries before the part, and those after it
+                low, high = (last, start) if side else (begin, first)
+                stop = _contract(work, ends, low, high, False, chains, stop)
         else:
             frames[_PART] += _WAYS
             start = middle = 0
             for k in range(updates):
                 update = int64(stream[moves[k]])
-                middle = _admit(work, join(update, k), pairs[update >> 2], chains, middle)
+                changes = 1
+                if chains != CHAINS:  # a move may leave one of the chains as it is
+                    changes = _changes(update, int64(states[update >> 2]), chains, _TOUCHED)
+                middle = _append(work, join(update, k), pairs[update >> 2], middle, changes)
             stop = _contract(work, pairs, 0, len(pairs), True, chains, middle)
         vertices = _rename(work, start, stop, vertices)
         updates, entries = _prune(work, start, middle, stop, chains)
