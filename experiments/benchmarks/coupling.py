@@ -76,18 +76,55 @@ def network(build, *arguments, **options):
 
 
 HEADLINE = [
-    wired_tree(3, 10, 0.85, 3, 4096, target=4, gpu=5e9),
-    wired_tree(3, 10, 0.85, 3, 65_536, target=4, gpu=1.5e10),
+    wired_tree(3, 10, 0.85, 3, 4096, target=4, gpu=1e10),
+    wired_tree(3, 10, 0.85, 3, 65_536, target=4, gpu=3e10),
     wired_tree(3, 16, 0.85, 3, 128, target=4, gpu=5e9),
     regular(3, 1000, 0.85, 3, 2048, target=5, gpu=5e8),
-    regular(3, 10_000, 0.85, 3, 256, target=30, gpu=5e8),
+    regular(3, 10_000, 0.85, 3, 256, target=30, gpu=1e9),
     regular(3, 100_000, 0.85, 3, 16, target=50),
-    couple("critical torus 64²", lambda: graphs.torus((64, 64)), ISING, 2, 128),
     couple("K₂₀₀, disordered", lambda: graphs.complete(200), 2 / 200, 3, 256),
     couple("K₂₀₀, ordered", lambda: graphs.complete(200), 4 / 200, 3, 256),
 ]
 if path := os.environ.get("RCJAX_BENCHMARK_GRAPH"):
-    HEADLINE.append(couple(os.path.basename(path), lambda: graphs.read(path), 0.8, 3, 256))
+    HEADLINE.append(couple(os.path.basename(path), lambda: graphs.read(path), 0.8, 3, 256, 7))
+
+
+def critical_torus(side, pairs, target):
+    return couple(
+        f"critical torus {side}²", lambda: graphs.torus((side, side)), ISING, 2, pairs, target
+    )
+
+
+CRITICAL = [
+    critical_torus(64, 128, 7),
+    critical_torus(256, 8, 16),
+    # The yardstick would take many minutes. An update is to cost at most twice one on 64².
+    critical_torus(1024, 2, None)._replace(baseline=None),
+    couple("critical torus 32³", lambda: graphs.torus((32, 32, 32)), 0.358091, 2, 8, 12),
+    regular(3, 100_000, 2 / 3, 2, 4, ", at p_s", target=35),
+]
+
+
+def on_lattice(lattice, side, q, pairs):
+    build = graphs.torus if lattice == "square" else getattr(graphs, lattice)
+    p = float(graphs.critical_p(lattice, q))
+    return couple(f"critical {lattice} {side}²", lambda: build((side, side)), p, q, pairs)
+
+
+MORE = [
+    on_lattice("square", 6, 2, 50_000),
+    on_lattice("square", 12, 3, 2048),
+    on_lattice("triangular", 48, 3, 32),
+    on_lattice("honeycomb", 100, 1.5, 64),
+    couple("torus 10⁴", lambda: graphs.torus((10,) * 4), 0.26, 2, 16),
+    couple("wired box 100²", lambda: graphs.box((100, 100), "wired"), 0.8, 10, 64),
+    couple("ring, n = 20,000", lambda: graphs.torus(20_000), 0.999, 5, 256),
+    couple("hypercube, 11 dimensions", network(nx.hypercube_graph, 11), 0.18, 2, 128),
+    couple(
+        "small world, n = 30,000", network(nx.watts_strogatz_graph, 30_000, 4, 0.05, 0), 0.6, 2, 16
+    ),
+    couple("50 cliques of 20 in a ring", network(nx.ring_of_cliques, 50, 20), 0.2, 3, 128),
+]
 
 
 def fresh_graphs():
@@ -104,7 +141,7 @@ UNTUNED = [
     wired_tree(3, 12, 0.755, 3, 1024),
     wired_tree(3, 12, 0.9999, 1000, 1024),
     wired_tree(3, 12, 0.5, 3, 1024),
-    wired_tree(3, 10, 0.85, 3, 64),
+    wired_tree(3, 10, 0.85, 3, 64, target=3),
     wired_tree(3, 5, 0.85, 3, 10**6),
     couple(
         "θ-wired tree, θ = 0.2, height 12",
@@ -118,7 +155,7 @@ UNTUNED = [
     couple("path, n = 10,000, ends wired", wired_path, 0.99, 2, 1024),
     couple("star, 5,000 leaves", network(nx.star_graph, 5000), 0.7, 3, 2048),
     couple("wheel, 2,000 spokes", network(nx.wheel_graph, 2001), 0.6, 3, 1024),
-    couple("ladder, 2,000 rungs", network(nx.ladder_graph, 2000), 0.95, 3, 1024),
+    couple("ladder, 2,000 rungs", network(nx.ladder_graph, 2000), 0.95, 3, 1024, target=3),
     couple(
         "Barabási–Albert, n = 10,000",
         network(nx.barabasi_albert_graph, 10_000, 2, seed=0),

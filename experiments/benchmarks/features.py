@@ -3,11 +3,10 @@
 import functools
 import math
 import time
-from pathlib import Path
 
 import jax
 import numpy as np
-from case import Case, scratch, yardstick
+from case import Case, yardstick
 from coupling import ISING
 from scipy import optimize
 
@@ -103,15 +102,6 @@ def brentq_loop():
     return rate
 
 
-def edge_file(lines):
-    def write():
-        path = Path(scratch().name, "edges.txt")
-        np.savetxt(path, graphs.random_regular(0, 4, lines // 2).edges, fmt="%d")
-        return path
-
-    return write
-
-
 def glauber_by_hand(kind):
     def prepare():
         chain = getattr(rc, kind)(tree(10)())
@@ -150,6 +140,8 @@ def ring(edges):
 LAMBDA_C = 18 * math.log(9) / 8  # at q = 10
 
 TARGETS = [
+    *(on_torus("swendsen-wang", side, 8, 50_000, target=2, command=None) for side in (8, 16)),
+    mean_field("swendsen-wang", 100, 8, 50_000, target=2, command=None),
     on_torus("swendsen-wang", 64, 8, 2000, target=2, gpu_target=1 / 0.15e-9, command=None),
     on_torus("swendsen-wang", 1024, 4, 40, target=2, gpu_target=1 / 0.15e-9, command=None),
     *(
@@ -314,12 +306,5 @@ SIZES = [
     *(
         Case(f"random regular graph, n = {n:,}", timed("graphs.random_regular", 0, 3, n, work=n))
         for n in (100, 10**5, 10**6)
-    ),
-    *(
-        Case(
-            f"read an edge list, {lines:,} lines",
-            timed("graphs.read", edge_file(lines), work=lines),
-        )
-        for lines in (100, 10**5, 10**6)
     ),
 ]

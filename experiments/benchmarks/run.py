@@ -16,6 +16,7 @@ from pathlib import Path
 
 import coupling
 import features
+import reading
 from case import scratch
 
 GROUPS = {
@@ -23,6 +24,9 @@ GROUPS = {
     "untuned": coupling.UNTUNED,
     "targets": features.TARGETS,
     "sizes": features.SIZES,
+    "reading": reading.CASES,
+    "critical": coupling.CRITICAL,
+    "more": coupling.MORE,
 }
 RCJAX = [str(Path(sys.executable).with_name("rcjax"))]
 README = "couple tree --degree 3 --height 10 -p 0.85 -q 3 --pairs 4096 --seed 0"
@@ -77,6 +81,10 @@ def start_up():
     yield "import jax", best(*python, "import jax"), ""
     yield "import jax, rcjax", best(*python, "import jax, rcjax"), "1.3 × the above"
     yield "rcjax --help", best(*RCJAX, "--help"), ""
+    libraries = best(*python, "import jax, numba, xarray")
+    yield "import jax, numba, xarray", libraries, ""
+    for command in README, "sample torus --side 16 --beta 0.88 -q 2":
+        yield f"rcjax {command}", best(*RCJAX, *command.split()), f"{1.7 * float(libraries):.2f}"
     yield "the README's command, empty caches", f"{wall([*readme, 'first.nc'], **empty):.1f}", "20"
     yield "the README's command again", f"{wall([*readme, 'second.nc'], **empty):.1f}", "6"
 

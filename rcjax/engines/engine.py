@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar
 import jax
 import jax.numpy as jnp
 
-from .. import _checks
+from .. import _checks, _process
 from .._checks import Array
 from . import bridge
 from .bridge import Plain, Scratch
@@ -53,6 +53,7 @@ class Engine(enum.StrEnum):
         scratch: Sequence[Scratch] = (),
     ) -> Sequence[jax.Array]:
         """Return the state as the operation leaves it."""
+        _process.check()
         if self is Engine.COMPILED:
             parallel = operation.plain if operation.parallel else None
             return bridge.call(operation.kernel, state, inputs, scratch, parallel)

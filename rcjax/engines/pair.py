@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike, DTypeLike
 
+from .. import _process
 from .._checks import Array
 from .._pytree import pytree, replace
 from . import xla
@@ -88,6 +89,7 @@ class Essentials(NamedTuple):
 @jax.jit
 def load(layout: Layout, upper: Array, lower: Array, watched: Array) -> PairState:
     """Return the state of two configurations, the lower contained in the upper."""
+    _process.check()
     differing = upper & ~lower & watched
     cells = _cells(layout.dtype, upper, lower, differing, ~watched)
     scratch: tuple[jax.Array, ...] = ()

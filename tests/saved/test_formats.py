@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import rcjax as rc
+from rcjax.ensemble import store
 
 FOLDER = Path(__file__).with_name("format_1")
 MODEL = rc.RandomCluster(rc.graphs.tree(3, 3), 0.85, 3)
@@ -56,3 +57,17 @@ def test_format_1_run_with_censored_pairs_goes_on(tmp_path):
     assert not rc.load(path).coalesced.all()
     call = CALLS["coupling_times"]
     assert call(max_steps=1000, out=path).dataset.equals(call(max_steps=1000).dataset)
+
+
+def test_interrupted_run_in_format_1_has_no_zeros_for_missing_draws_and_goes_on(tmp_path):
+    def call(**options):
+        return rc.sample(1, MODEL, chains=2, draws=40, burn_in=5, configurations=True, **options)
+
+    path = shutil.copy(FOLDER.with_name("format_1_partial") / "samples.nc", tmp_path)
+    saved, whole = rc.load(path), call()
+    assert 0 < saved.sizes["draw"] < 40
+    for name in saved:
+        np.testing.assert_array_equal(saved[name], whole[name].isel(draw=saved.draw))
+    stored, _ = store.read(path)
+    assert (stored.open_edges.notnull() == (stored.draw < saved.recorded)).all()
+    assert call(out=path).equals(whole)
