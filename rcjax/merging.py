@@ -12,7 +12,7 @@ import xarray as xr
 
 from .calls import tree_samples
 from .ensemble import hosts, store
-from .ensemble.jobs import draws
+from .ensemble.jobs import draws, heads
 from .loading import presented
 from .results import grid, rare
 from .results.passage import EVENTS, PassageTimes
@@ -93,6 +93,7 @@ def _merged(runs: list[xr.Dataset]) -> xr.Dataset:
             raise ValueError("a run has unfinished samples: resume it before merging")
         if not all(_has_sources(run) for run in runs):
             return _merged_arrays(runs)
+    runs = [heads.as_coordinate(run) for run in runs]
     attrs = _shared_attributes(runs)
     runs = _without_repeats([_with_sources(run, dim) for run in runs], dim)
     attrs["budget"] = max(run.attrs["budget"] for run in runs)
@@ -111,7 +112,7 @@ def _merged(runs: list[xr.Dataset]) -> xr.Dataset:
     merged = merged.assign({name: sum(run[name] for run in runs) for name in summed})
     merged = merged.assign_coords({dim: np.arange(merged.sizes[dim])}).drop_encoding()
     merged.attrs = attrs
-    return merged
+    return heads.as_attribute(merged)
 
 
 def _shared_attributes(runs: Sequence[xr.Dataset]) -> dict:

@@ -20,7 +20,8 @@ from ..engines.engine import Engine, EngineChoice
 from ..engines.spins import MAX_COLOURS
 from ..ensemble import driver
 from ..ensemble.job import Cost
-from ..ensemble.jobs.draws import BURN_IN, HEAD, HEAD_DIM, Witness, recording
+from ..ensemble.jobs.draws import BURN_IN, Witness, recording
+from ..ensemble.jobs.heads import HEAD, HEAD_DIM
 from ..model import RandomCluster, Start, as_configuration, check_model
 from . import choosing
 from .choosing import Held
@@ -121,7 +122,7 @@ def sample(
         A Dataset over (chain, draw) with `open_edges`, `clusters`, `largest_cluster`, and
         `second_moment` and `fourth_moment`, the sums of those powers of the cluster sizes over the
         number of vertices. A wired graph adds `boundary_connected`, the free vertices joined to a
-        wired one. Dynamics with colours add `largest_class` and `magnetisation`. The coordinate
+        wired one. Dynamics with colours add `largest_class` and `magnetisation`. The attribute
         `burn_in_head` holds `open_edges` after each of the first 256 sweeps of the burn-in.
     """
     driver.check_concrete("samples", key, check_model(model), dynamics, start)

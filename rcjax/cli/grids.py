@@ -155,7 +155,8 @@ def _spelt(values: Mapping[str, object]) -> str:
 def _write_csv(data: "xr.Dataset", path: Path) -> None:
     """Write a row for each point, with whatever has one value there."""
     axes = data["done"].dims
-    scalars = data.drop_dims([dim for dim in data.dims if dim not in axes]).drop_vars("done")
+    scalars = data.drop_dims([dim for dim in data.dims if dim not in axes])
+    scalars = scalars.drop_vars(["done", "point_id"], errors="ignore")
     scalars.to_dataframe(dim_order=axes).to_csv(path)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from ..ensemble.jobs import heads
 from .burn_in import BurnIn
 from .diagnostics import ChainMean, Design, judge
 from .points import as_run, scalar_coordinates
@@ -115,10 +116,11 @@ class Draws:
     def burn_in(self) -> BurnIn | None:
         """The evidence of the burn-in, if it was recorded and its witness has an estimate."""
         name = self.facts.get("burn_in_witness")
-        if "burn_in_head" not in self.dataset.coords or name not in self._witnesses:
+        head = heads.rows(self.dataset)
+        if head is None or name not in self._witnesses:
             return None
-        head, found = self.dataset["burn_in_head"].values, self._witnesses[name]
-        if found.reason or not head.size:
+        found = self._witnesses[name]
+        if found.reason:
             return None
         every = self.facts.get("every", 1)
         sweeps = self.facts["burn_in"] + every * (self.dataset["draw"].values + 1)
@@ -239,12 +241,9 @@ def _as_dataset(run: Drawn) -> xr.Dataset:
     if "draw" not in dataset.dims:
         raise ValueError("the dataset has no dimension draw: pass the result of rc.sample")
     if "chain" not in dataset.dims:
-        own = [name for name in ("start", "recorded", "burn_in_head") if name in dataset.coords]
-        lifted = {name: dataset.variables[name] for name in own}
-        dataset = dataset.drop_vars(own).expand_dims("chain")
-        dataset = dataset.assign_coords(
-            {name: (("chain", *x.dims), x.values[None]) for name, x in lifted.items()}
-        )
+        own = [name for name in ("start", "recorded") if name in dataset.coords]
+        lifted = {name: ("chain", dataset[name].values[None]) for name in own}
+        dataset = dataset.drop_vars(own).expand_dims("chain").assign_coords(lifted)
     if not dataset.sizes["chain"]:
         raise ValueError("the dataset has no chains: select at least one")
     if "start" not in dataset.coords:

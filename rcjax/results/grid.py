@@ -12,6 +12,7 @@ from .draws import Draws
 from .estimates import derivatives_of, means_of
 from .functions import estimate_at
 from .passage import PassageTimes
+from .points import POINT_ID, packed_arrays
 from .pools import Unweighted
 from .quantities import READY_MADE, Undefined
 from .rare import RareEscape
@@ -45,11 +46,7 @@ def tabulate(result: PassageTimes | RareEscape | xr.Dataset | ArrayLike) -> xr.D
             "a scanned job must return a Dataset, waiting times or configurations, "
             f"got {type(result).__name__}"
         )
-    dataset = dataset.assign({name: x for name, x in columns.items() if name not in dataset})
-    if "draw" in dataset.dims and "periods" in dataset.attrs:
-        # An array among the attributes would be lost where it differs between points.
-        dataset = dataset.assign_coords(periods=("period", np.ravel(dataset.attrs["periods"])))
-    return dataset
+    return dataset.assign({name: x for name, x in columns.items() if name not in dataset})
 
 
 def _columns(name: str, estimate: Estimate) -> dict[str, float | str]:
@@ -126,6 +123,10 @@ def combine(
     for name in varying:
         facts = {position: row.attrs[name] for position, row in points.items()}
         coords[name] = [*axes], stacked(facts, np.zeros_like(rows[0].attrs[name]))
+    packed, ids = packed_arrays(rows, shared)
+    if packed:
+        shared |= packed
+        coords[POINT_ID] = [*axes], stacked(dict(zip(points, ids, strict=True)), 0)
     variables: dict[Hashable, object] = {}
     for row in padded.values():  # some dynamics record more than others
         for name, variable in row.variables.items():

@@ -113,9 +113,8 @@ def test_the_head_of_the_burn_in_is_the_series_before_the_draws(table, name):
     late = sample(table, name, chains=2, draws=1, burn_in=299)
     witness = late.attrs["burn_in_witness"]
     assert witness == ("open_edges" if "open_edges" in whole else "largest_cluster")
-    assert late.coords["burn_in_head"].dims == ("chain", "burn_in_sweep")
-    np.testing.assert_array_equal(late.burn_in_head, whole[witness][:, :256])
-    assert whole.sizes["burn_in_sweep"] == 0
+    np.testing.assert_array_equal(late.burn_in_head.reshape(2, 256), whole[witness][:, :256])
+    assert "burn_in_head" not in whole.attrs
 
 
 @every

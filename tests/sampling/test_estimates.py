@@ -166,7 +166,7 @@ def test_a_rare_phase_is_seen_in_the_burn_in():
     whole = rc.mean_field.sample(5, 60, 4.4, 10, chains=800)
     exact = float(rc.mean_field.mean_open_edges(60, 4.4, 10))
     assert misses(whole, 8, exact)[0] <= 0.06
-    assert misses(whole.drop_vars("burn_in_head"), 8, exact)[0] > 0.1
+    assert misses(whole.assign_attrs(burn_in_witness="none"), 8, exact)[0] > 0.1
     slope = 60 * float(jax.grad(rc.mean_field.mean_open_edges, 1)(60, 4.4, 10))
     assert misses(whole, 8, slope, lambda run: rc.derivatives(run, "open_edges").p)[0] <= 0.1
 

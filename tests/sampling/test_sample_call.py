@@ -121,7 +121,6 @@ def test_a_partial_run_marks_what_it_has_not_reached(tmp_path):
     assert partial.clusters.count("draw").values.tolist() == [25, 23, 4, 0]
     assert np.array_equal(partial.configuration[1, :23], whole.configuration[1, :23])
     assert partial.configuration[1, 23:].isnull().all()
-    assert partial.burn_in_head.count("burn_in_sweep").values.tolist() == [5, 5, 5, 0]
     assert (
         rc.summarize(partial)["clusters"].tau
         == rc.summarize(whole.isel(chain=[0, 1], draw=slice(23)))["clusters"].tau

@@ -78,7 +78,7 @@ def sample(
     Returns:
         A Dataset over (chain, draw) of `clusters`, `largest_cluster`, `second_cluster` and
         `large_vertices`, which is |S_M|; `open_edges`, except for Chayes–Machta; and for spin
-        dynamics `largest_class` and `counts`, by colour. The coordinate `burn_in_head` holds
+        dynamics `largest_class` and `counts`, by colour. The attribute `burn_in_head` holds
         `open_edges`, or else `largest_cluster`, after each of the first 256 sweeps of the burn-in.
     """
     n, lam, q = phases.check_parameters(n, lam, q)

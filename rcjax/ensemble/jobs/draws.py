@@ -12,11 +12,10 @@ from ... import _checks, _random
 from ..._pytree import Tree, pytree, static
 from ...dynamics import protocol
 from ..job import Cost, Draw, Job, Report, Run
+from . import heads
+from .heads import HEAD, HEAD_DIM
 
 BURN_IN = 200  # the default, in sweeps of a dynamics that is not known to be slower
-HEAD = "burn_in_head"
-HEAD_DIM = "burn_in_sweep"
-_LONGEST_HEAD = 256
 _START_COUNTER = -1  # which no sweep has
 
 
@@ -114,7 +113,7 @@ def recording(
     draws = _checks.integer("draws", draws, 1, 2**40)
     burn_in = _checks.integer("burn_in", burn_in, 0, 2**60)
     dtype = np.int32 if witness.most <= np.iinfo(np.int32).max else np.int64
-    head = jax.ShapeDtypeStruct((min(burn_in, _LONGEST_HEAD),), dtype)
+    head = jax.ShapeDtypeStruct((heads.length(burn_in),), dtype)
     return Run(
         kind,
         _Recording(chain, np.int64(len(starts)), witness.name, head),
@@ -132,20 +131,16 @@ def recording(
 
 
 def present(dataset: xr.Dataset) -> xr.Dataset:
-    """Return the draws, with each chain's start and the head of its burn-in as coordinates.
+    """Return the draws, with each chain's start as a coordinate.
 
     A partial run is cut after the last draw that any chain has reached. Its coordinate `recorded`
-    counts each chain's draws, and the values beyond them are NaN, as are sweeps not yet made.
+    counts each chain's draws, and the values beyond them are NaN.
     """
-    starts, sweeps = np.array(dataset.attrs["starts"].split(", ")), dataset.elapsed.variable
-    dataset = dataset.drop_vars(["finished", "elapsed"])
+    starts, elapsed = np.array(dataset.attrs["starts"].split(", ")), dataset.elapsed.values
+    dataset = heads.as_attribute(dataset.drop_vars(["finished", "elapsed"]))
     dataset = dataset.assign_coords(start=("chain", starts[dataset.chain.values % len(starts)]))
-    if HEAD in dataset:
-        dataset = dataset.set_coords(HEAD)
     if not dataset.attrs["partial"]:
         return dataset
-    if HEAD in dataset.coords:
-        made = dataset[HEAD_DIM].variable < sweeps
-        dataset = dataset.assign_coords({HEAD: dataset[HEAD].variable.where(made)})
-    recorded = np.maximum(sweeps.values - dataset.attrs["burn_in"], 0)
+    discarded = dataset.attrs["budget"] - dataset.sizes["draw"]
+    recorded = np.maximum(elapsed - discarded, 0)
     return dataset.isel(draw=slice(recorded.max())).assign_coords(recorded=("chain", recorded))
