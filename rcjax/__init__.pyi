@@ -1,6 +1,7 @@
 from . import exact as exact
 from . import graphs as graphs
 from . import mean_field as mean_field
+from . import observables as observables
 from . import plot as plot
 from . import tree as tree
 from ._pytree import pytree as pytree
