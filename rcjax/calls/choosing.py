@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import numbers
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ from jax.extend.core import ClosedJaxpr
 
 from .. import _checks
 from .._checks import Array
-from .._pytree import Tree, pytree, static
+from .._pytree import Tree, pytree, replace, static
 from ..dynamics import registry
 from ..engines.engine import EngineChoice
 from ..engines.spins import MAX_COLOURS
@@ -20,6 +21,8 @@ from ..ensemble import store
 from ..model import MOST_COLOURS
 from . import functions
 from .functions import Fingerprint
+
+_MOST_THINNING = 10**6  # a run cannot be stopped between two draws
 
 
 def automatic(
@@ -43,6 +46,26 @@ def built_in(
     if active not in (None, 1):
         raise ValueError(f"active applies only to 'chayes-machta': leave it out for {name!r}")
     return cls(*model, engine=engine)
+
+
+def spaced(dynamics: Tree, every: float, built_in: bool = True) -> tuple[Tree, Fraction]:
+    """Return the dynamics to run for a draw every so many steps, and that distance exactly.
+
+    For a part of a step, the step is shortened to the nearest whole number of updates.
+    """
+    wanted = _checks.real("every", every, 0, strict=True)
+    if wanted.ndim or (wanted > 1 and wanted % 1):
+        raise ValueError(f"every must be one whole number, or a fraction below 1, got {every}")
+    if wanted >= 1:
+        return dynamics, Fraction(_checks.integer("every", every, 1, _MOST_THINNING))
+    if not built_in or not hasattr(dynamics, "updates"):
+        raise ValueError(
+            f"every={every} needs a built-in dynamics whose sweep is many updates, such as "
+            "glauber or potts-glauber: for this one, every must be a whole number"
+        )
+    whole = int(dynamics.updates)
+    updates = max(round(float(wanted) * whole), 1)
+    return replace(dynamics, updates=updates), Fraction(updates, whole)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,19 +1,17 @@
 """Draws from Markov chains on any graph."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from fractions import Fraction
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
 from .. import _checks, _random
-from .._checks import Array
-from .._pytree import Tree, pytree, static
-from ..dynamics import protocol, registry
-from ..dynamics.edwards_sokal import ClusterState, Labeller, number_of_colours
-from ..dynamics.observables import NAMES, Observer, Snapshot
+from .._pytree import Tree
+from ..dynamics import registry
+from ..dynamics.edwards_sokal import Labeller, number_of_colours
+from ..dynamics.observables import Observer, Snapshot
 from ..dynamics.potts_glauber import PottsGlauber, palette_for
 from ..dynamics.protocol import Dynamics
 from ..engines.engine import Engine, EngineChoice
@@ -21,60 +19,15 @@ from ..engines.spins import MAX_COLOURS
 from ..ensemble import driver
 from ..ensemble.job import Cost
 from ..ensemble.jobs.draws import BURN_IN, Witness, recording
-from ..ensemble.jobs.heads import HEAD, HEAD_DIM
-from ..model import RandomCluster, Start, as_configuration, check_model
-from . import choosing
+from ..model import RandomCluster, check_model
+from . import choosing, graph_chain
 from .choosing import Held
-from .observables import Observable, Observables, check_name, check_value, traced_all
-from .widening import without_overflow
+from .disorder import Disorder, Maker
+from .graph_chain import DIMS, TAKEN, GraphChain
+from .observables import Observables, traced_all
+from .starts import StartChoice, Starts
 
-_DIMS = {"configuration": ("edge",), "colours": ("vertex",)}
-_TAKEN = {
-    *(*NAMES, *_DIMS, HEAD, HEAD_DIM, "parameters", "checkpoint"),
-    *("chain", "draw", "edge", "vertex", "start", "recorded", "finished", "elapsed"),
-}
 _STEP_NANOSECONDS = 20  # for each vertex and edge, if the dynamics does not give its cost
-
-
-class _Seen(NamedTuple):
-    """What a dynamics shows of a state."""
-
-    configuration: jax.Array
-    labels: jax.Array | None
-    colours: jax.Array | None
-    values: dict[str, jax.Array]  # its own observables
-
-
-@pytree
-class _Chain:
-    held: Held
-    labeller: Labeller
-    observer: Observer
-    starts: Array  # bool, by start and edge
-    observables: tuple[Observable, ...] = static()
-    configurations: bool = static()
-    dtypes: tuple[np.dtype, ...] = static()  # of the state's arrays, as `step` leaves them
-
-    @property
-    def dynamics(self) -> Dynamics[Tree]:
-        return self.held.value
-
-    def start(self, key: jax.Array, which: jax.Array) -> Tree:
-        first = _first_state(self.dynamics, key, jnp.asarray(self.starts)[which])
-        arrays, structure = jax.tree.flatten(first)
-        return jax.tree.unflatten(structure, map(jnp.asarray, arrays, self.dtypes))
-
-    def sweep(self, key: jax.Array, state: Tree) -> tuple[Tree, dict[str, jax.Array]]:
-        state = self.dynamics.step(key, state)
-        seen = _seen(self.dynamics, state)
-        labels = self.labeller.label(seen.configuration) if seen.labels is None else seen.labels
-        clusters = ClusterState(seen.configuration, labels, seen.colours)
-        values, snapshot = self.observer.measure(clusters)
-        if self.configurations:
-            values["configuration"] = seen.configuration
-            values |= {} if seen.colours is None else {"colours": seen.colours}
-        values |= {own.name: own(snapshot) for own in self.observables}
-        return state, values | seen.values
 
 
 def sample(
@@ -85,7 +38,9 @@ def sample(
     draws: int = 1000,
     burn_in: int | None = None,
     *,
-    start: Start | Literal["both"] = "both",
+    every: float = 1,
+    start: StartChoice = "both",
+    fresh_graph: Maker | None = None,
     observables: Observables | None = None,
     configurations: bool = False,
     active: int | None = None,
@@ -94,7 +49,7 @@ def sample(
     progress: bool = False,
     batch: int | None = None,
 ) -> xr.Dataset:
-    """Run Markov chains, and record observables after each sweep. `rc.summarize` gives their means.
+    """Run Markov chains, and record observables between sweeps. `rc.summarize` gives their means.
 
     Args:
         key: a JAX key or an integer seed.
@@ -107,8 +62,13 @@ def sample(
         draws: the draws of each chain.
         burn_in: the sweeps to discard before them; by default 200, and for Chayes–Machta
             ⌈q / active⌉ times that, up to 20,000.
+        every: the sweeps from one draw to the next: a whole number or, for Glauber dynamics, a
+            fraction below 1.
         start: "open", "closed", or one truth value per edge. With "both", even chains start open
-            and odd chains closed, so that metastability shows.
+            and odd chains closed, so that metastability shows. Or a list or an array with one
+            start for each chain.
+        fresh_graph: makes each chain's own graph from a key, of the size of the model's, for a
+            disorder average. If it returns a model instead, each chain has its own p too.
         observables: JAX functions to record too, by name. Each gets a snapshot with the fields
             `configuration`, `labels`, `sizes` and `colours`, and returns a number or an array.
         configurations: whether to record each `configuration`, and `colours` if there are any.
@@ -125,35 +85,53 @@ def sample(
         wired one. Dynamics with colours add `largest_class` and `magnetisation`. The attribute
         `burn_in_head` holds `open_edges` after each of the first 256 sweeps of the burn-in.
     """
-    driver.check_concrete("samples", key, check_model(model), dynamics, start)
+    driver.check_concrete("samples", key, check_model(model), dynamics, start, every)
+    disorder = None if fresh_graph is None else Disorder(fresh_graph, model)
+    if disorder is not None:
+        if hasattr(dynamics, "step") and not isinstance(dynamics, type):
+            raise TypeError(
+                "with fresh_graph, each chain needs its own dynamics: pass a name, or a function "
+                "from the model to one, such as its class"
+            )
+        model = disorder.example
+
+    def ready(given: Tree, model: RandomCluster) -> tuple[Held, Fraction]:
+        built_in = choosing.is_built_in(given)
+        running, spacing = choosing.spaced(given, every, built_in)
+        running = running.for_sampling(model) if hasattr(running, "for_sampling") else running
+        return Held.of(running, built_in), spacing
+
     given = _built(dynamics, model, active, engine)
-    running = given.for_sampling(model) if hasattr(given, "for_sampling") else given
-    held = Held.of(running, choosing.is_built_in(given))
-    state, seen = _shapes(held, model)
-    held, of_dynamics = choosing.identify(given, held, _use, jax.random.key(0), _per_edge(model))
+    held, spacing = ready(given, model)
+    state, seen = graph_chain.shapes(held, model)
+    uses = graph_chain.use, jax.random.key(0), graph_chain.per_edge(model)
+    held, of_dynamics = choosing.identify(given, held, *uses)
 
     coloured = seen.colours is not None
     per_vertex: Tree = jax.ShapeDtypeStruct((model.graph.num_vertices,), np.int32)
     snapshot = Snapshot(seen.configuration, per_vertex, per_vertex, seen.colours)
     palette = palette_for(number_of_colours(model, MAX_COLOURS)) if coloured else 1
-    recorded = traced_all(observables, snapshot, palette, _TAKEN | seen.values.keys())
-    engine, starts = Engine.named(engine), _starts(model, start)
-    chain = _Chain(
+    recorded = traced_all(observables, snapshot, palette, TAKEN | seen.values.keys())
+    measuring, starts = Engine.named(engine), Starts.chosen(start, chains, model.graph.num_edges)
+    chain = GraphChain(
         held,
-        Labeller(model.graph, engine),
-        Observer(model, engine, palette),
-        np.stack(list(starts.values())),
+        Labeller(model.graph, measuring),
+        Observer(model, measuring, palette),
+        starts.configurations(model),
         recorded,
         bool(configurations),
         tuple(array.dtype for array in jax.tree.leaves(state)),
     )
 
+    def own_chain(own: RandomCluster, number: int) -> GraphChain:
+        own_held, _ = ready(_built(dynamics, own, active, engine), own)
+        return chain.moved_to(own, own_held, starts.of_chain(number).configurations(own))
+
     digests = [f"{f.name} {f.fingerprint.digest[:16]}" for f in recorded]
     parameters = of_dynamics | model.to_parameters()
     parameters["configurations"] = int(chain.configurations)
     parameters["set_of_observables"] = ", ".join(digests) or "none"
-    if "given" in starts:
-        parameters["given_start"] = starts["given"].astype(np.int8)
+    parameters |= starts.parameters
     ranks = {f.name: f.rank for f in recorded} | {k: v.ndim for k, v in seen.values.items()}
     dims = {name: tuple(f"{name}_dim_{k}" for k in range(ranks[name])) for name in ranks}
     colourless = [f.name for f in recorded if not f.reads_colours]
@@ -161,16 +139,17 @@ def sample(
     spec = recording(
         "samples",
         chain,
-        _cost(model, running, engine, palette),
-        parameters,
-        starts=list(starts),
+        _cost(model, held.value, measuring, palette),
+        parameters if disorder is None else disorder.parameters(parameters),
+        starts=starts.names,
         chains=chains,
         draws=draws,
         burn_in=int(BURN_IN * getattr(given, "slowness", 1)) if burn_in is None else burn_in,
+        every=spacing,
         witness=Witness("open_edges", model.graph.num_edges),
-        dims=_DIMS | dims,
+        dims=DIMS | dims,
         notes={
-            "engine": str(getattr(given, "engine", engine)),
+            "engine": str(getattr(given, "engine", measuring)),
             "unit": getattr(given, "unit", "steps"),
             "colourless_observables": ", ".join(colourless) or "none",
             **({} if geometry is None else {"periods": np.array(geometry.periods)}),
@@ -178,6 +157,8 @@ def sample(
         opaque=held.opaque or any(f.fingerprint.opaque for f in recorded),
         portable=choosing.is_built_in(given),
     )
+    if disorder is not None:
+        spec = disorder.supplied(spec, key, own_chain)
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
 
 
@@ -206,69 +187,6 @@ def _built(dynamics: Tree, model: RandomCluster, active: int | None, engine: Eng
                 "this model, or pass a function that does, such as its class"
             )
     return dynamics
-
-
-def _first_state(dynamics: Dynamics[Tree], key: jax.Array, is_open: jax.Array) -> Tree:
-    if hasattr(dynamics, "random_init"):
-        return dynamics.random_init(key, is_open)
-    return dynamics.init(is_open)
-
-
-def _seen(dynamics: Dynamics[Tree], state: Tree) -> _Seen:
-    labels_of, colours = protocol.shortcut(dynamics, "labels"), getattr(state, "colours", None)
-    values = {}
-    if hasattr(dynamics, "observe"):
-        values = without_overflow(dynamics.observe, state, choosing.entries(state))
-    return _Seen(
-        jnp.asarray(state.configuration, bool),
-        None if labels_of is None else jnp.asarray(labels_of(state), jnp.int32),
-        None if colours is None else jnp.asarray(colours, jnp.int32),
-        {name: jnp.asarray(value) for name, value in values.items()},
-    )
-
-
-def _use(dynamics: Dynamics[Tree], key: jax.Array, is_open: jax.Array) -> tuple[Tree, _Seen]:
-    """Call all of the dynamics that decides a result."""
-    first_key, step_key = jax.random.split(key)
-    first = jax.tree.map(jnp.asarray, _first_state(dynamics, first_key, is_open))
-    if not hasattr(first, "configuration"):
-        raise TypeError(
-            f"the state of {type(dynamics).__name__} has no field configuration, so it is no "
-            "dynamics on a graph: rc.first_passage takes any state"
-        )
-    state = dynamics.step(step_key, first)
-    choosing.settled(first, state)
-    return state, _seen(dynamics, state)
-
-
-def _per_edge(model: RandomCluster) -> Tree:
-    return jax.ShapeDtypeStruct((model.graph.num_edges,), bool)
-
-
-def _shapes(held: Held, model: RandomCluster) -> tuple[Tree, _Seen]:
-    """Return the shapes of a state and of what it shows, if they suit the model."""
-    state, seen = held.shapes(_use, jax.random.key(0), _per_edge(model))
-    n, m = model.graph.num_vertices, model.graph.num_edges
-    for name, size in {"configuration": m, "labels": n, "colours": n}.items():
-        if (array := getattr(seen, name)) is not None and array.shape != (size,):
-            raise ValueError(
-                f"the state's {name} must have shape ({size},) on this graph, got {array.shape}"
-            )
-    for name, value in seen.values.items():
-        check_name(name, _TAKEN)
-        check_value(name, value)
-    return state, seen
-
-
-def _starts(model: RandomCluster, start: Start | Literal["both"]) -> dict[str, np.ndarray]:
-    m = model.graph.num_edges
-    if not isinstance(start, str):
-        return {"given": np.asarray(as_configuration("start", start, m))}
-    # The extremes among the configurations that can occur.
-    extremes = {"open": np.full(m, model.p > 0), "closed": np.full(m, model.p == 1)}
-    if _checks.choice("start", start, ("both", *extremes)) == "both":
-        return extremes
-    return {start: extremes[start]}
 
 
 def _cost(model: RandomCluster, dynamics: object, engine: Engine, palette: int) -> Cost:

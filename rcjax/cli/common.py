@@ -29,6 +29,10 @@ Seed = Annotated[int, typer.Option(help="Random seed.")]
 GraphSeed = Annotated[
     int | None, typer.Option(help="Seed of a random graph or boundary.  [default: --seed]")
 ]
+Every = Annotated[
+    float | None,
+    typer.Option(help="Sweeps between draws; for Glauber dynamics also a fraction.  [default: 1]"),
+]
 Engine = Annotated[
     Literal["auto", "compiled", "xla"], typer.Option(help="All give the same result.")
 ]

@@ -45,8 +45,6 @@ def couple(
 ) -> common.Report:
     """Run the pairs on one graph, and report their statistics."""
     common.check_chances(epsilon=epsilon, confidence=confidence)
-    if fresh_graph and not source.random:
-        raise ValueError("--fresh-graph needs a random graph: regular, or a tree with --theta")
     model = source.model(seed if graph_seed is None else graph_seed, p, beta, q)
     result = rc.coupling_times(
         seed,
@@ -55,7 +53,7 @@ def couple(
         max_steps,
         engine,
         scan=scan,
-        fresh_graph=source.build if fresh_graph else None,
+        fresh_graph=source.for_each_replica() if fresh_graph else None,
         out=out,
         progress=common.wants_progress(progress),
     )

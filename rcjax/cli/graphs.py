@@ -63,6 +63,12 @@ class GraphSource:
         uniform = rc.RandomCluster(graph, p, q)
         return rc.RandomCluster(graph, 1 - (1 - p) ** weights, q) if self.weighted else uniform
 
+    def for_each_replica(self) -> Callable[["Key"], "rc.Graph"]:
+        """Return the function for `fresh_graph`, if the graph is random."""
+        if not self.random:
+            raise ValueError("--fresh-graph needs a random graph: regular, or a tree with --theta")
+        return self.build
+
     def parameters(self, p: float | None, beta: float | None) -> dict[str, float]:
         """Return the p of an edge of weight 1, with β if that was given."""
         if p is None:

@@ -78,11 +78,12 @@ def sample(
     q: common.Q,
     dynamics: Dynamics = "swendsen-wang",
     chains: Annotated[int, typer.Option(help="Independent chains.")] = 8,
-    draws: Annotated[int, typer.Option(help="Sweeps to record in each chain.")] = 1000,
+    draws: Annotated[int, typer.Option(help="Draws to record in each chain.")] = 1000,
     burn_in: Annotated[
         int | None,
         typer.Option(help="Sweeps to discard.  [default: 200, more for chayes-machta]"),
     ] = None,
+    every: common.Every = None,
     start: Annotated[
         Literal["disordered", "ordered", "both"], typer.Option(help="both takes them in turn.")
     ] = "both",
@@ -102,6 +103,7 @@ def sample(
         chains,
         draws,
         burn_in,
+        every=1 if every is None else every,
         start=start,
         cutoff=cutoff,
         active=active,
@@ -110,6 +112,7 @@ def sample(
     )
     names = ("n", "lam", "q", "dynamics", "burn_in", "cutoff", "seed")
     data = {name: dataset.attrs[name] for name in names} | {"chains": chains, "draws": draws}
+    data |= common.given(every=dataset.attrs.get("every"))
     title = "{dynamics} at n = {n:,}, lam = {lam:.8g}, q = {q:g}\n".format_map(data)
     title += "{chains:,} × {draws:,} draws after {burn_in:,} sweeps".format_map(data)
     estimates, machine = rc.summarize(dataset), common.machine(dataset.attrs)

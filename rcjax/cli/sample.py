@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 app = common.new_app("Sample a model, and estimate the means of its observables.")
 
 _DYNAMICS = ("auto", *ON_GRAPH, "perfect")
+_IF_USED = ("every", "fresh_graph")
 _CHAINS, _DRAWS, _SAMPLES = 8, 1000, 1000
 
 
@@ -34,13 +35,17 @@ def command(
     beta: common.Beta = None,
     dynamics: Annotated[str, typer.Option(help=f"One of {', '.join(_DYNAMICS)}.")] = "auto",
     chains: Annotated[int | None, _option("Independent chains.", _CHAINS)] = None,
-    draws: Annotated[int | None, _option("Sweeps to record in each chain.", _DRAWS)] = None,
+    draws: Annotated[int | None, _option("Draws to record in each chain.", _DRAWS)] = None,
     burn_in: Annotated[
         int | None, _option("Sweeps to discard before them.", "200, more for chayes-machta")
     ] = None,
+    every: common.Every = None,
     start: Annotated[
         Literal["open", "closed", "both"] | None, _option("both takes them in turn.", "both")
     ] = None,
+    fresh_graph: Annotated[
+        bool, typer.Option("--fresh-graph", help="Draw a random graph or boundary for each chain.")
+    ] = False,
     active: Annotated[
         int | None, _option("Active colours of chayes-machta.", "1, or ⌊q⌋ under auto")
     ] = None,
@@ -66,6 +71,7 @@ def command(
         common.refuse_given(
             context, chains=chains, draws=draws, burn_in=burn_in, start=start, active=active
         )
+        common.refuse_given(context, every=every, fresh_graph=fresh_graph or None)
     else:
         common.refuse_given(context, samples=samples, max_steps=max_steps)
     if configurations and out is None:
@@ -86,7 +92,9 @@ def command(
             _CHAINS if chains is None else chains,
             _DRAWS if draws is None else draws,
             burn_in,
+            every=1 if every is None else every,
             start=start or "both",
+            fresh_graph=source.for_each_replica() if fresh_graph else None,
             configurations=configurations,
             active=active,
             engine=engine,
@@ -97,6 +105,8 @@ def command(
         chains, draws = dataset.sizes["chain"], dataset.sizes["draw"]
         counts = {"chains": chains, "draws": draws, "burn_in": burn_in}
         effort = f"{dynamics}, {chains:,} × {draws:,} draws after {burn_in:,} sweeps"
+        counts |= {name: dataset.attrs[name] for name in _IF_USED if name in dataset.attrs}
+        effort += ", a graph for each chain" * fresh_graph
 
     parameters = source.parameters(p, beta)
     title = f"{source.description}, p = {parameters['p']:.8g}, q = {q:g}\n{effort}"

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _checks
 from .._checks import Array
-from .._pytree import Tree, pytree, static
+from .._pytree import Tree, pytree, replace, static
 from ..engines.census import take_census
 from ..engines.engine import Engine, EngineChoice
 from ..graph import FREE, Graph
@@ -47,12 +47,15 @@ class Observer:
         graph = model.graph
         self.wired = (graph.wiring != FREE).sum()
         if _checks.is_traced(graph.wiring):
-            # A free vertex stands in for the boundary only if nothing is wired.
-            wired = graph.wiring != FREE
-            self.roots = jnp.where(wired, jnp.arange(len(wired)), wired.argmax()).astype(np.int32)
+            self.roots = _root_per_vertex(graph.wiring)
         else:
             self.roots = np.unique(np.asarray(graph.representatives)[graph.wiring != FREE])
         self.q, self.engine, self.palette = model.q, engine, palette
+
+    def on_boundary(self, wiring: Array) -> "Observer":
+        """Return the observer for another boundary, with shapes that do not depend on it."""
+        roots = _root_per_vertex(wiring) if len(self.roots) else self.roots
+        return replace(self, roots=roots, wired=(wiring != FREE).sum())
 
     def measure(self, state: ClusterState) -> tuple[dict[str, jax.Array], Snapshot]:
         """Return the observables by name, and the state with its cluster sizes."""
@@ -73,6 +76,12 @@ class Observer:
             values["largest_class"] = census.largest_class
             values["magnetisation"] = jnp.where(self.q > 1, excess, 1)
         return values, Snapshot(is_open, labels, census.sizes, colours)
+
+
+def _root_per_vertex(wiring: Array) -> Array:
+    """List the wired vertices, with repeats. A free one stands in only if nothing is wired."""
+    xp, wired = _checks.array_module(wiring), wiring != FREE
+    return xp.where(wired, xp.arange(len(wired)), wired.argmax()).astype(np.int32)
 
 
 def cluster_labels(

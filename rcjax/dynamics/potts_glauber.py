@@ -35,6 +35,7 @@ class PottsGlauber:
 
     sites: Array  # for each vertex, the least one that it must agree with
     pulls: Pulls
+    updates: int = static()  # in a step
     engine: Engine = static()
     unit: ClassVar[str] = "sweeps"
 
@@ -45,7 +46,7 @@ class PottsGlauber:
         sites = percolator.representatives
         if xp is jnp or rigid.any():
             sites = percolator.label(rigid)
-        self.sites, self.engine = sites, percolator.engine
+        self.sites, self.engine, self.updates = sites, percolator.engine, len(sites)
         self.pulls = _pulls(model, sites, q, self.engine)
 
     def init(self, start: ArrayLike = 0) -> jax.Array:
@@ -62,7 +63,7 @@ class PottsGlauber:
         # After a change of q, the colours that no longer exist become the last one.
         colours = jnp.minimum(colours.astype(jnp.int32), self.pulls.q.astype(jnp.int32) - 1)
         n = len(self.sites)
-        positions = 2 * jnp.arange(n, dtype=jnp.uint32)
+        positions = 2 * jnp.arange(self.updates, dtype=jnp.uint32)
         key = _random.spend(key)
         vertices, _ = _random.below(_random.bits(key, positions), n)
         uniforms = _random.uniform(_random.bits(key, positions + 1))
@@ -75,7 +76,7 @@ class PottsGlauber:
         """The rough cost of a step on one CPU core."""
         n, arcs = len(self.sites), len(self.pulls.far_ends)
         plainly = n * (20 * self.pulls.degree_bound + self.pulls.palette)
-        return self.engine.pick(compiled=20 * n + 10 * arcs, xla=plainly)
+        return self.engine.pick(compiled=20 * n + 10 * arcs, xla=plainly) * self.updates / n
 
     def for_sampling(self, model: RandomCluster) -> "_WithEdges":
         """Return the chain that also draws a configuration from the colours after each sweep."""

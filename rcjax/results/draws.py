@@ -163,12 +163,17 @@ class Draws:
     @property
     def knows_model(self) -> bool:
         """Whether the attributes give p, q and the number of vertices."""
-        known = set(self.facts)
+        known = set(self.facts) | ({"p"} if self.facts.get("fresh_p") else set())
         return {"p", "q", "num_vertices"} <= known or {"lam", "q", "n"} <= known
 
     @property
     def p(self) -> np.ndarray:
-        """The run's p: one number if all edges share it, else one for each edge."""
+        """The run's p: one number if all edges share it, else one for each edge.
+
+        If each chain drew its own, they are all NaN.
+        """
+        if self.facts.get("fresh_p"):
+            return np.full(int(self._parameter("num_edges")), np.nan)
         if "p" not in self.facts and {"lam", "n"} <= set(self.facts):
             return np.asarray(self.facts["lam"] / self.facts["n"])
         p = np.asarray(self._parameter("p"), float)

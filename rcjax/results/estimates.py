@@ -70,6 +70,8 @@ def derivatives_of(draws: Draws, means: Summary, names: Names) -> Derivatives:
 def _score_of_p(draws: Draws) -> np.ndarray | str:
     """Return the derivative of each draw's log weight, up to a constant, or why there is none."""
     p = draws.p
+    if np.isnan(p).any():
+        return "undefined: each chain drew its own p"
     if ((p == 0) | (p == 1)).any():
         return "undefined: the covariance needs every p strictly between 0 and 1"
     if p.ndim:

@@ -15,7 +15,7 @@ from .summary import Summary, notes_on
 Runs: TypeAlias = xr.Dataset | list[xr.Dataset] | tuple[xr.Dataset, ...]
 
 _POOLED_AXES = ("p", "beta", "lam", "q", "dynamics")
-_OF_THE_GRAPH = ("n", "num_vertices", "num_edges", "edge_tails", "edge_heads", "wiring", "field")
+_OF_THE_GRAPH = ("n", "num_vertices", "num_edges", "edge_tails", "edge_heads", "wiring")
 
 
 def reweight(
@@ -58,6 +58,13 @@ def runs_of(given: Runs) -> list[Draws]:
         runs += [Draws(point) for _, point in points_of(dataset)]
     if not runs:
         raise ValueError("there are no finished runs to use")
+    if any(run.design.fresh for run in runs):
+        raise ValueError(
+            "a disorder average cannot be reweighted, since each chain has its own model: "
+            "run at the parameters that you want"
+        )
+    if len({run.facts.get("field", 0) for run in runs}) > 1:
+        raise ValueError("the runs differ in field: reweighting moves only p and q")
     for name in _OF_THE_GRAPH:
         values = [run.facts[name] for run in runs if name in run.facts]
         if not all(np.array_equal(values[0], value) for value in values):
@@ -77,11 +84,6 @@ def weighted(runs: list[Draws], p: float | None, q: float | None) -> Weighted:
 def pooled(runs: list[Draws], moves_p: bool, moves_q: bool) -> Pool:
     """Return the pool of runs that can be reweighted in these parameters."""
     for run in runs:
-        if run.design.fresh:
-            raise ValueError(
-                "a disorder average cannot be reweighted, since each chain has its own model: "
-                "run at the parameters that you want"
-            )
         if moves_p and (run.p.ndim or run.p in (0, 1)):
             raise ValueError("reweighting in p needs runs with one p, strictly between 0 and 1")
         if moves_p and "open_edges" not in run:

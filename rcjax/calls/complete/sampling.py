@@ -1,6 +1,7 @@
 """Time series of observables on the complete graph, for an ensemble of chains."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import jax
@@ -8,17 +9,18 @@ import numpy as np
 import xarray as xr
 
 from ... import _checks, _random
-from ..._pytree import Tree, pytree
+from ..._pytree import Tree, pytree, static
 from ...dynamics import registry
 from ...dynamics.complete.chain import CompleteChain
 from ...dynamics.complete.clusters import CUTOFF
 from ...dynamics.complete.spins import MOST_COLOURS
 from ...engines.engine import EngineChoice
-from ...ensemble import driver
+from ...ensemble import driver, store
 from ...ensemble.jobs.draws import BURN_IN, Witness, recording
 from ...mean_field import phases
 from ...mean_field.starts import Start
 from .. import choosing
+from ..starts import check_one_each, lists_starts
 from . import catalogue
 
 
@@ -27,12 +29,17 @@ class _Chain:
     dynamics: CompleteChain[Tree]
     firsts: Tree  # the starts, stacked
     cutoff: np.int64
+    witness: str = static()
 
     def start(self, key: jax.Array, which: jax.Array) -> Tree:
         return jax.tree.map(lambda leaf: leaf[which], self.firsts)
 
-    def sweep(self, key: jax.Array, state: Tree) -> tuple[Tree, dict[str, jax.Array]]:
+    def draw(self, key: jax.Array, state: Tree) -> tuple[Tree, dict[str, jax.Array]]:
         return self.dynamics.step_and_observe(key, state, self.cutoff)
+
+    def skip(self, key: jax.Array, state: Tree) -> tuple[Tree, jax.Array]:
+        state, values = self.draw(key, state)
+        return state, values[self.witness]
 
 
 def sample(
@@ -45,7 +52,8 @@ def sample(
     draws: int = 1000,
     burn_in: int | None = None,
     *,
-    start: Start | Literal["both"] = "both",
+    every: float = 1,
+    start: Start | Literal["both"] | Sequence[Start] = "both",
     cutoff: int = CUTOFF,
     active: int | None = None,
     engine: EngineChoice = "auto",
@@ -53,7 +61,7 @@ def sample(
     progress: bool = False,
     batch: int | None = None,
 ) -> xr.Dataset:
-    """Run chains on the complete graph with p = lam / n, and record one draw after each sweep.
+    """Run chains on the complete graph with p = lam / n, and record observables between sweeps.
 
     Args:
         key: a JAX key or an integer seed.
@@ -66,8 +74,11 @@ def sample(
         chains: the number of independent chains.
         draws: the draws of each chain.
         burn_in: the sweeps to discard; by default 200, times ⌈q / active⌉ for Chayes–Machta.
+        every: the sweeps from one draw to the next: a whole number or, for the two Glauber
+            dynamics, a fraction below 1.
         start: "disordered", "ordered", a state as the chain's `init` takes, or "both": the two
-            phases in turn, so that `rc.summarize` can tell when the chains have not mixed.
+            phases in turn, so that `rc.summarize` can tell when the chains have not mixed. Or a
+            list with one start for each chain.
         cutoff: the M of S_M, the vertices in clusters larger than M.
         active: the number of active colours of Chayes–Machta dynamics: 1, or ⌊q⌋ under "auto".
         engine: "auto", "compiled" or, except for Glauber dynamics, "xla".
@@ -84,26 +95,43 @@ def sample(
     n, lam, q = phases.check_parameters(n, lam, q)
     if _checks.choice("dynamics", dynamics, ("auto", *registry.ON_COMPLETE_GRAPH)) == "auto":
         dynamics, active = choosing.automatic(q, active, MOST_COLOURS)
-    starts: list[Tree] = list(phases.PHASES) if catalogue.name_of(start) == "both" else [start]
+    kind: type[CompleteChain[Tree]] = registry.load(registry.ON_COMPLETE_GRAPH, dynamics)
+    listed = lists_starts(start, kind.start_rank)
+    starts = _starts(start, listed, chains)
     cutoff = _checks.integer("cutoff", cutoff)
     setup = catalogue.set_up(n, lam, q, dynamics, starts, active, engine)
     firsts = [setup.chain.init(start) for start in starts]
+    running, spacing = choosing.spaced(setup.chain, every)
     _, values = jax.eval_shape(setup.chain.step_and_observe, jax.random.key(0), firsts[0])
     witness = Witness("largest_cluster", n)
     if "open_edges" in values:
         witness = Witness("open_edges", math.comb(n, 2))
+    stacked = jax.tree.map(lambda *rows: np.stack(rows), *firsts)
     spec = recording(
         "mean-field samples",
-        _Chain(setup.chain, jax.tree.map(lambda *rows: np.stack(rows), *firsts), np.int64(cutoff)),
-        setup.cost,
-        setup.parameters | {"first_state": catalogue.record_of(start), "cutoff": cutoff},
+        _Chain(running, stacked, np.int64(cutoff), witness.name),
+        setup.cost._replace(nanoseconds=running.nanoseconds),
+        setup.parameters | {"first_state": _record(start, listed), "cutoff": cutoff},
         starts=[catalogue.name_of(start) for start in starts],
         chains=chains,
         draws=draws,
         burn_in=BURN_IN * setup.chain.slowness if burn_in is None else burn_in,
+        every=spacing,
         witness=witness,
         dims={"counts": ("colour",)},
         notes=setup.notes,
         portable=False,
     )
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
+
+
+def _starts(start: Tree, listed: bool, chains: int) -> list[Start]:
+    """Return the starts that the chains take in turn."""
+    if listed:
+        return check_one_each(start, chains)
+    return list(phases.PHASES) if catalogue.name_of(start) == "both" else [start]
+
+
+def _record(start: Tree, listed: bool) -> str | np.ndarray:
+    """Return valid starts in the form that a saved run keeps."""
+    return store.digest(*map(catalogue.record_of, start)) if listed else catalogue.record_of(start)

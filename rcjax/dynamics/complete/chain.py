@@ -28,6 +28,7 @@ class CompleteChain(Generic[State]):
 
     measure: ClassVar[str] = "largest cluster"  # what `largest` returns
     has_xla_form: ClassVar[bool] = True
+    start_rank: ClassVar[int] = 1  # the dimensions of a state as `init` takes it
 
     def __init__(self, n: int, lam: ArrayLike, engine: EngineChoice) -> None:
         self.n, self.lam = clusters.check_size(n, lam)

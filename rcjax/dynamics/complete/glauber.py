@@ -56,6 +56,7 @@ class Glauber(CompleteChain[GlauberState]):
     capacity: int = static()
 
     has_xla_form: ClassVar[bool] = False
+    start_rank: ClassVar[int] = 2
 
     def __init__(
         self,

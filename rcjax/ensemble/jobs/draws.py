@@ -1,6 +1,8 @@
-"""The job that runs any Markov chain, and records one draw after each sweep past the burn-in."""
+"""The job that runs any Markov chain, and records draws at equal distances past the burn-in."""
 
+import math
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 import jax
@@ -16,7 +18,7 @@ from . import heads
 from .heads import HEAD, HEAD_DIM
 
 BURN_IN = 200  # the default, in sweeps of a dynamics that is not known to be slower
-_START_COUNTER = -1  # which no sweep has
+_START_COUNTER = -1  # which no step has
 
 
 class Chain(Protocol):
@@ -29,8 +31,11 @@ class Chain(Protocol):
     def start(self, key: jax.Array, which: jax.Array) -> Tree:
         """Return the first state, a pytree of plain arrays. `which` indexes the starts."""
 
-    def sweep(self, key: jax.Array, state: Tree) -> tuple[Tree, dict[str, jax.Array]]:
+    def draw(self, key: jax.Array, state: Tree) -> tuple[Tree, dict[str, jax.Array]]:
         """Return the next state, with the same shapes and dtypes, and the values to record."""
+
+    def skip(self, key: jax.Array, state: Tree) -> tuple[Tree, jax.Array]:
+        """Return the state that `draw` does, and of the values only the witness."""
 
 
 class Witness(NamedTuple):
@@ -41,40 +46,68 @@ class Witness(NamedTuple):
 
 
 class _Progress(NamedTuple):
-    chain: Tree
-    sweeps: jax.Array
+    state: Tree
+    steps: jax.Array  # of the chain
     head: jax.Array  # the witness after each of the first sweeps
+    own: Chain | None  # if the replica has a model of its own
 
 
 @pytree
 class _Recording(Job):
+    """The driver's unit of time is the distance between two draws."""
+
     chain: Chain
     num_starts: np.int64
+    step_in_sweeps: np.float64
+    steps_per_draw: int = static()
+    lead: int = static()  # the steps of the burn-in that fill no whole unit, and so come first
     witness: str = static()
     head: jax.ShapeDtypeStruct = static()
 
-    def start(self, key: jax.Array, index: jax.Array) -> _Progress:
-        first = self.chain.start(_random.fold(key, _START_COUNTER), index % self.num_starts)
-        return _Progress(first, jnp.int64(0), jnp.zeros_like(self.head))
+    def start(self, key: jax.Array, given: jax.Array | Chain) -> _Progress:
+        if isinstance(given, jax.Array):
+            own, which = None, given % self.num_starts
+        else:
+            own, which = given, jnp.int64(0)
+        first = (own or self.chain).start(_random.fold(key, _START_COUNTER), which)
+        progress = _Progress(first, jnp.int64(0), jnp.zeros_like(self.head), own)
+        return self._skipped(key, progress, self.lead)
 
     def step(self, key: jax.Array, state: _Progress, until: jax.Array) -> tuple[_Progress, Draw]:
-        swept, values = self.chain.sweep(_random.fold(key, state.sweeps), state.chain)
-        head = state.head
+        state = self._skipped(key, state, self.steps_per_draw - 1)
+        moved, values = self._chain_of(state).draw(_random.fold(key, state.steps), state.state)
+        return self._after(state, moved, values[self.witness]), values
+
+    def _chain_of(self, progress: _Progress) -> Chain:
+        return progress.own or self.chain
+
+    def _skipped(self, key: jax.Array, progress: _Progress, steps: int) -> _Progress:
+        def skip(_: int, old: _Progress) -> _Progress:
+            moved, witness = self._chain_of(old).skip(_random.fold(key, old.steps), old.state)
+            return self._after(old, moved, witness)
+
+        return jax.lax.fori_loop(0, steps, skip, progress) if steps else progress
+
+    def _after(self, old: _Progress, state: Tree, witness: jax.Array) -> _Progress:
+        steps, head = old.steps + 1, old.head
         if len(head):
-            place = jnp.minimum(state.sweeps, len(head))
-            head = head.at[place].set(values[self.witness].astype(head.dtype), mode="drop")
-        return _Progress(swept, state.sweeps + 1, head), values
+            # Of several steps within one sweep, the last overwrites the others.
+            sweep = jnp.ceil(steps.astype(jnp.float64) * self.step_in_sweeps) - 1
+            place = jnp.minimum(sweep, len(head)).astype(jnp.int32)
+            head = head.at[place].set(witness.astype(head.dtype), mode="drop")
+        return _Progress(state, steps, head, old.own)
 
     def report(self, state: _Progress) -> Report:
         # No chain ever has its final answer, so a saved run can always be given more draws.
-        return Report(jnp.bool_(False), state.sweeps, {HEAD: state.head})
+        return Report(jnp.bool_(False), state.steps // self.steps_per_draw, {HEAD: state.head})
 
     def essentials(self, state: _Progress) -> _Progress:
-        return state._replace(chain=protocol.essentials(self.chain.dynamics, state.chain))
+        kept = protocol.essentials(self._chain_of(state).dynamics, state.state)
+        return state._replace(state=kept, own=None)
 
     def rebuild(self, first: _Progress, essentials: _Progress) -> _Progress:
-        chain = protocol.rebuild(self.chain.dynamics, first.chain, essentials.chain)
-        return essentials._replace(chain=chain)
+        state = protocol.rebuild(self._chain_of(first).dynamics, first.state, essentials.state)
+        return essentials._replace(state=state, own=first.own)
 
 
 def recording(
@@ -87,6 +120,7 @@ def recording(
     chains: int,
     draws: int,
     burn_in: int,
+    every: Fraction,
     witness: Witness,
     dims: Mapping[str, tuple[str, ...]],
     notes: Mapping[str, object],
@@ -95,17 +129,22 @@ def recording(
 ) -> Run:
     """Return the run that records `draws` draws of each chain, and check the three counts.
 
+    If the run is given a `supply`, its `prepare` must return the replica's own `Chain`, which has
+    that replica's start alone.
+
     Args:
         kind: names the job in saved files.
         chain: the Markov chain.
-        cost: what one sweep and one observation cost.
-        parameters: all that determines the draws, except `starts` and `burn_in`.
+        cost: what one step and one observation cost.
+        parameters: all that determines the draws, except `starts`, `burn_in` and `every`.
         starts: the names of the starts. Chain i takes number i modulo their count, however many
             chains there are, and the coordinate `start` names it.
         chains: the number of chains.
-        draws: the draws of each. Draw 0 is the state after `burn_in + 1` sweeps.
+        draws: the draws of each. Draw 0 is the state after `burn_in + every` sweeps.
         burn_in: the sweeps to discard. A default must not depend on `draws`, or a saved run could
             not be extended.
+        every: the sweeps from one draw to the next. If it is less than 1, it must be the length of
+            the chain's step, and otherwise a step must be a sweep.
         witness: the observable to keep from the first sweeps of the burn-in.
         dims, notes, opaque, portable: as for `Run`.
     """
@@ -114,13 +153,24 @@ def recording(
     burn_in = _checks.integer("burn_in", burn_in, 0, 2**60)
     dtype = np.int32 if witness.most <= np.iinfo(np.int32).max else np.int64
     head = jax.ShapeDtypeStruct((heads.length(burn_in),), dtype)
+    step, steps_per_draw = min(every, Fraction(1)), math.ceil(every)
+    discarded, lead = divmod(math.ceil(burn_in / step), steps_per_draw)
+    job = _Recording(
+        chain, np.int64(len(starts)), np.float64(step), steps_per_draw, lead, witness.name, head
+    )
+    names = ", ".join(starts if len(set(starts)) > 1 else starts[:1])
+    identity = {**parameters, "starts": names, "burn_in": burn_in}
+    if every != 1:
+        # A call with every=1 lacks that attribute, so the name must tell it that a file differs.
+        identity["dynamics"] = f"{identity['dynamics']} (every {float(every):.6g} sweeps)"
+        identity["every"] = int(every) if every > 1 else float(every)
     return Run(
         kind,
-        _Recording(chain, np.int64(len(starts)), witness.name, head),
-        cost,
+        job,
+        cost._replace(nanoseconds=cost.nanoseconds * steps_per_draw),
         chains,
-        burn_in + draws,
-        {**parameters, "starts": ", ".join(starts), "burn_in": burn_in},
+        _checks.integer("burn_in / every + draws", discarded + draws),
+        identity,
         present=present,
         draws=draws,
         dims={**dims, HEAD: (HEAD_DIM,)},
