@@ -41,6 +41,11 @@ class RandomCluster:
             raise ValueError(f"q must be one number, got shape {self.q.shape}: use vmap or rc.scan")
 
     @property
+    def field_if_any(self) -> Array | None:
+        """The field, or None if it is known to be 0. Only `Potts` can have one."""
+        return None
+
+    @property
     def p_hat(self) -> Array:
         """p / (p + q(1 − p)): the chance that an edge is open if nothing else joins its ends."""
         return self.p / (self.p + self.q * (1 - self.p))
@@ -56,6 +61,7 @@ class RandomCluster:
             "edge_tails": edges[:, 0],
             "edge_heads": edges[:, 1],
             "wiring": np.asarray(self.graph.wiring),
+            **({} if self.field_if_any is None else {"field": float(self.field_if_any)}),
         }
 
     @staticmethod
@@ -63,28 +69,53 @@ class RandomCluster:
         """Rebuild the model of a run from the `attrs` of its Dataset."""
         edges = np.column_stack([parameters["edge_tails"], parameters["edge_heads"]])
         graph = Graph(edges, parameters["num_vertices"]).with_wiring(parameters["wiring"])
-        return RandomCluster(graph, parameters["p"], parameters["q"])
+        model = RandomCluster(graph, parameters["p"], parameters["q"])
+        return in_field(model, parameters["field"]) if "field" in parameters else model
 
 
 @pytree
 class Potts(RandomCluster):
     """The measure that weighs a colouring by exp(β · number of edges whose ends agree).
 
-    It is the random-cluster model with p = 1 − exp(−β), and is accepted wherever that is. The
-    vertices of a wired class share one colour.
+    Without a field it is the random-cluster model with p = 1 − exp(−β), and is accepted wherever
+    that is. The vertices of a wired class share one colour.
 
     Args:
         graph: the graph and its boundary.
         beta: at least 0; one number, or one per edge. It may be traced.
         q: the number of colours.
+        field: at least 0. It multiplies the weight by e^field for each vertex of colour 0. Only the
+            dynamics with colours and the Edwards–Sokal maps take a field, or one that is traced.
     """
 
     colours: int = static()
+    _field: Array | None
 
-    def __init__(self, graph: Graph, beta: ArrayLike, q: int) -> None:
+    def __init__(self, graph: Graph, beta: ArrayLike, q: int, field: ArrayLike = 0) -> None:
+        strength = _checks.real("field", field, 0)
+        if strength.shape:
+            raise ValueError(f"field must be one number, got shape {strength.shape}")
+        self._field = strength if _checks.is_traced(strength) or strength else None
         coupling = _per_edge("beta", _checks.real("beta", beta, 0), graph)
         self.colours = _checks.integer("q", q, 1, MOST_COLOURS)
         super().__init__(graph, -_checks.array_module(coupling).expm1(-coupling), self.colours)
+
+    @property
+    def field(self) -> Array:
+        """The field that favours colour 0."""
+        return np.zeros(()) if self._field is None else self._field
+
+    @property
+    def field_if_any(self) -> Array | None:
+        """The field, or None if it is known to be 0."""
+        return self._field
+
+
+def in_field(model: RandomCluster, field: float) -> Potts:
+    """Return the Potts model with this very p, which may be 1, in a field."""
+    if model.q % 1:
+        raise ValueError(f"a field needs colours, and so a whole number q, got {model.q:g}")
+    return replace(Potts(model.graph, 0, int(model.q), field), p=model.p)
 
 
 def check_graph(graph: Graph) -> Graph:
@@ -106,25 +137,32 @@ def _per_edge(name: str, values: Array, graph: Graph) -> Array:
     return values
 
 
-def check_model(model: RandomCluster) -> RandomCluster:
-    """Return the model if it is one model."""
+def check_model(model: RandomCluster, *, takes_field: bool = False) -> RandomCluster:
+    """Return the model if it is one model, and has no field unless the caller can take one."""
     if not isinstance(model, RandomCluster):
         raise TypeError(f"model must be rc.RandomCluster(graph, p, q), got {type(model).__name__}")
     if model.graph.edges.ndim != 2:
         raise ValueError("the model holds a stack of graphs: build it inside vmap, from one")
+    if model.field_if_any is not None and not takes_field:
+        raise ValueError(
+            "the model has a field, which this does not support: sample it with the dynamics "
+            "swendsen-wang, wolff or potts-glauber, or with your own if that sets takes_field"
+        )
     return model
 
 
-def for_chains(model: RandomCluster) -> RandomCluster:
-    """Return the model, refusing a traced p or q that was out of range.
+def for_chains(model: RandomCluster, *, takes_field: bool = False) -> RandomCluster:
+    """Return the model, refusing a traced p, q or field that was out of range.
 
     The model holds NaN for such a value, but a configuration has no NaN to pass it on by.
     """
-    p, q = check_model(model).p, model.q
-    if not _checks.is_traced(p, q):
+    p, q, field = check_model(model, takes_field=takes_field).p, model.q, model.field_if_any
+    if not _checks.is_traced(p, q, field):
         return model
-    is_number = (p == p).all() & (q == q)
-    message = "p must lie in [0, 1], beta in [0, inf) and q in (0, inf): a traced one does not"
+    is_number = (p == p).all() & (q == q) & (field == field)
+    message = (
+        "p must lie in [0, 1], beta and field in [0, inf) and q in (0, inf): a traced one does not"
+    )
     return replace(model, p=_checks.checked(p, is_number, message))
 
 

@@ -149,9 +149,10 @@ def identify(
     """
     options, name = dict(getattr(given, "options", {})), str(getattr(given, "name", ""))
     if is_built_in(given):
-        return held, options | {
-            "dynamics": name or registry.name_of(registry.ON_GRAPH, type(given))
-        }
+        name = name or str(registry.name_of(registry.ON_GRAPH, type(given)))
+        # A call with no field lacks that attribute, so the name must tell it that a file differs.
+        in_field = vars(given)["model"].field_if_any is not None
+        return held, options | {"dynamics": f"{name} (in a field)" if in_field else name}
     if name.partition(" ")[0] in ("", *registry.ON_GRAPH):  # no run may pass for a built-in one
         name = type(given).__name__
     held = held.identified(use, *shapes)

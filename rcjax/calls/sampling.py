@@ -12,8 +12,9 @@ from .._pytree import Tree
 from ..dynamics import registry
 from ..dynamics.edwards_sokal import Labeller, number_of_colours
 from ..dynamics.observables import Observer, Snapshot
-from ..dynamics.potts_glauber import PottsGlauber, palette_for
+from ..dynamics.potts_glauber import palette_for
 from ..dynamics.protocol import Dynamics
+from ..dynamics.spins import SpinDynamics
 from ..engines.engine import Engine, EngineChoice
 from ..engines.spins import MAX_COLOURS
 from ..ensemble import driver
@@ -33,7 +34,7 @@ _STEP_NANOSECONDS = 20  # for each vertex and edge, if the dynamics does not giv
 def sample(
     key: _random.Key,
     model: RandomCluster,
-    dynamics: str | Dynamics[Tree] | PottsGlauber | Callable[[RandomCluster], object] = "auto",
+    dynamics: str | Dynamics[Tree] | SpinDynamics | Callable[[RandomCluster], object] = "auto",
     chains: int = 8,
     draws: int = 1000,
     burn_in: int | None = None,
@@ -54,9 +55,9 @@ def sample(
     Args:
         key: a JAX key or an integer seed.
         model: the model.
-        dynamics: "glauber", "swendsen-wang", "chayes-machta" or "potts-glauber". "auto" is
-            Swendsen–Wang for a whole number q, else Chayes–Machta for q > 1, else Glauber. Or an
-            object that keeps the protocol `rc.Dynamics`, or a function from the model to one,
+        dynamics: "glauber", "swendsen-wang", "chayes-machta", "potts-glauber" or "wolff". "auto"
+            is Swendsen–Wang for a whole number q, else Chayes–Machta for q > 1, else Glauber. Or
+            an object that keeps the protocol `rc.Dynamics`, or a function from the model to one,
             such as its class. One step of it then counts as a sweep.
         chains: the number of independent chains.
         draws: the draws of each chain.
@@ -82,10 +83,12 @@ def sample(
         A Dataset over (chain, draw) with `open_edges`, `clusters`, `largest_cluster`, and
         `second_moment` and `fourth_moment`, the sums of those powers of the cluster sizes over the
         number of vertices. A wired graph adds `boundary_connected`, the free vertices joined to a
-        wired one. Dynamics with colours add `largest_class` and `magnetisation`. The attribute
-        `burn_in_head` holds `open_edges` after each of the first 256 sweeps of the burn-in.
+        wired one. Dynamics with colours add `largest_class` and `magnetisation`, and in a field
+        `field_magnetisation`. The attribute `burn_in_head` holds `open_edges` after each of the
+        first 256 sweeps of the burn-in.
     """
-    driver.check_concrete("samples", key, check_model(model), dynamics, start, every)
+    check_model(model, takes_field=True)  # the dynamics decides
+    driver.check_concrete("samples", key, model, dynamics, start, every)
     disorder = None if fresh_graph is None else Disorder(fresh_graph, model)
     if disorder is not None:
         if hasattr(dynamics, "step") and not isinstance(dynamics, type):
@@ -179,8 +182,9 @@ def _built(dynamics: Tree, model: RandomCluster, active: int | None, engine: Eng
             "dynamics must be a name, an object with init and step, or a function from the model "
             f"to one, got {type(dynamics).__name__}"
         )
+    check_model(model, takes_field=getattr(dynamics, "takes_field", False))
     if isinstance(own := getattr(dynamics, "model", None), RandomCluster):
-        ours, theirs = model.to_parameters(), own.to_parameters()
+        ours, theirs = ({"field": 0} | one.to_parameters() for one in (model, own))
         if differing := [name for name in ours if not np.array_equal(ours[name], theirs[name])]:
             raise ValueError(
                 f"the dynamics was built for a model with another {differing[0]}: build it from "

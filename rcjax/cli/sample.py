@@ -33,6 +33,7 @@ def command(
     q: common.Q,
     p: common.OptionalP = None,
     beta: common.Beta = None,
+    field: Annotated[float | None, _option("Field that favours colour 0.", 0)] = None,
     dynamics: Annotated[str, typer.Option(help=f"One of {', '.join(_DYNAMICS)}.")] = "auto",
     chains: Annotated[int | None, _option("Independent chains.", _CHAINS)] = None,
     draws: Annotated[int | None, _option("Draws to record in each chain.", _DRAWS)] = None,
@@ -64,6 +65,8 @@ def command(
     out: common.Out = None,
 ) -> common.Report:
     """Sample the model on this graph, and report the estimates."""
+    from ..model import in_field
+
     if dynamics not in _DYNAMICS:
         raise ValueError(f"--dynamics must be one of {', '.join(_DYNAMICS)}, got {dynamics!r}")
     context = f"--dynamics {dynamics}"
@@ -78,6 +81,8 @@ def command(
         raise ValueError("--configurations needs --out, the file to save them in")
 
     model = source.model(seed if graph_seed is None else graph_seed, p, beta, q)
+    if field:
+        model = in_field(model, field)
     shown = common.wants_progress(progress)
     outcome: np.ndarray | xr.Dataset
     if dynamics == "perfect":
@@ -109,7 +114,8 @@ def command(
         effort += ", a graph for each chain" * fresh_graph
 
     parameters = source.parameters(p, beta)
-    title = f"{source.description}, p = {parameters['p']:.8g}, q = {q:g}\n{effort}"
+    title = f"{source.description}, p = {parameters['p']:.8g}, q = {q:g}"
+    title += f", field = {field:g}\n{effort}" if field else f"\n{effort}"
     estimates = rc.summarize(dataset)
     machine = common.machine(dataset.attrs)
     data = {
@@ -118,6 +124,7 @@ def command(
         "num_edges": model.graph.num_edges,
         **parameters,
         "q": q,
+        **common.given(field=field),
         "dynamics": dynamics,
         **counts,
         "seed": seed,

@@ -10,7 +10,7 @@ from .. import _checks, _random
 from .._checks import Array
 from .._pytree import pytree, replace
 from ..engines.engine import EngineChoice
-from ..model import RandomCluster, Start, as_configuration
+from ..model import RandomCluster, Start, as_configuration, check_model
 from .edwards_sokal import ClusterState, Percolator
 
 
@@ -20,9 +20,10 @@ class ClusterDynamics(Percolator):
 
     stamp: Array | None  # a hash of the graph and boundary, or None if no state can be foreign
     unit: ClassVar[str] = "sweeps"
+    takes_field: ClassVar[bool] = False
 
     def __init__(self, model: RandomCluster, engine: EngineChoice) -> None:
-        super().__init__(model, engine)
+        super().__init__(check_model(model, takes_field=self.takes_field), engine)
         self.model = model
         self.stamp = _stamp(self.edges, self.representatives)
 

@@ -59,7 +59,7 @@ class Percolator(Labeller):
     p: Array
 
     def __init__(self, model: RandomCluster, engine: EngineChoice) -> None:
-        self.p = for_chains(model).p
+        self.p = for_chains(model, takes_field=True).p
         super().__init__(model.graph, engine)
 
     def coins(self, key: jax.Array) -> jax.Array:
@@ -79,9 +79,15 @@ class Percolator(Labeller):
 
 
 @jax.jit
-def colour(key: jax.Array, labels: Array, q: Array) -> jax.Array:
-    """Give each label a uniform colour. It is a function of the label, so nothing is gathered."""
-    return _random.below(_random.bits(key, labels.astype(jnp.uint32)), q)[0].astype(jnp.int32)
+def colour(key: jax.Array, labels: Array, q: Array, field: Array | None = None) -> jax.Array:
+    """Give each label a colour: uniform, but for the weight e^(field · size) of colour 0."""
+    noise = _random.bits(key, labels.astype(jnp.uint32))
+    if field is None:  # the colour is a function of the label, so nothing is gathered
+        return _random.below(noise, q)[0].astype(jnp.int32)
+    sizes = jnp.zeros(len(labels), jnp.int32).at[labels].add(1)[labels].astype(jnp.float64)
+    chance_of_0 = 1 / (1 + (q - 1).astype(jnp.float64) * jnp.exp(-field * sizes))
+    other, noise = _random.below(noise, q - 1)
+    return jnp.where(_random.bernoulli(noise, chance_of_0), 0, other.astype(jnp.int32) + 1)
 
 
 def number_of_colours(model: RandomCluster, most: int = MOST_COLOURS) -> Array:
@@ -118,7 +124,8 @@ def colour_clusters(
 ) -> jax.Array:
     """Give each cluster a uniform colour from 0 to q − 1: int32, one per vertex.
 
-    This turns a sample of the random-cluster model into one of the Potts model.
+    This turns a sample of the random-cluster model into one of the Potts model. In a field, colour
+    0 has the weight e^(field · size) instead of 1.
 
     Args:
         key: a JAX key or an integer seed.
@@ -126,9 +133,12 @@ def colour_clusters(
         configuration: "open", "closed", or one truth value per edge. Use `vmap` for several.
         engine: "auto", "compiled" or "xla". All give the same bits.
     """
-    labeller, q = Labeller(check_model(model).graph, engine), number_of_colours(model)
+    field = check_model(model, takes_field=True).field_if_any
+    if field is not None:
+        field = _checks.checked(field, field >= 0, "a traced field must lie in [0, inf)")
+    labeller, q = Labeller(model.graph, engine), number_of_colours(model)
     is_open = as_configuration("configuration", configuration, model.graph.num_edges)
-    return colour(_random.for_purpose(key, "colour clusters"), labeller.label(is_open), q)
+    return colour(_random.for_purpose(key, "colour clusters"), labeller.label(is_open), q, field)
 
 
 def percolate_colours(key: _random.Key, model: RandomCluster, colours: ArrayLike) -> jax.Array:

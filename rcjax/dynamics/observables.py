@@ -19,7 +19,7 @@ from .edwards_sokal import ClusterState, Labeller
 
 NAMES = (
     *("open_edges", "clusters", "largest_cluster", "second_moment", "fourth_moment"),
-    *("boundary_connected", "largest_class", "magnetisation"),
+    *("boundary_connected", "largest_class", "magnetisation", "field_magnetisation"),
 )
 _EDGES_AT_ONCE = 2**22
 
@@ -42,6 +42,7 @@ class Observer:
     q: Array
     engine: Engine = static()
     palette: int = static()
+    in_field: bool = static()
 
     def __init__(self, model: RandomCluster, engine: Engine, palette: int = 1) -> None:
         graph = model.graph
@@ -51,6 +52,7 @@ class Observer:
         else:
             self.roots = np.unique(np.asarray(graph.representatives)[graph.wiring != FREE])
         self.q, self.engine, self.palette = model.q, engine, palette
+        self.in_field = model.field_if_any is not None
 
     def on_boundary(self, wiring: Array) -> "Observer":
         """Return the observer for another boundary, with shapes that do not depend on it."""
@@ -72,10 +74,16 @@ class Observer:
         if len(self.roots):
             values["boundary_connected"] = jnp.where(self.wired > 0, census.rooted - self.wired, 0)
         if colours is not None:
-            excess = (self.q * census.largest_class.astype(jnp.float64) - n) / (n * (self.q - 1))
             values["largest_class"] = census.largest_class
-            values["magnetisation"] = jnp.where(self.q > 1, excess, 1)
+            values["magnetisation"] = self._magnetisation(census.largest_class, n)
+            if self.in_field:
+                values["field_magnetisation"] = self._magnetisation((colours == 0).sum(), n)
         return values, Snapshot(is_open, labels, census.sizes, colours)
+
+    def _magnetisation(self, count: jax.Array, n: int) -> jax.Array:
+        """Return the magnetisation along a colour that so many of the n vertices have."""
+        excess = (self.q * count.astype(jnp.float64) - n) / (n * (self.q - 1))
+        return jnp.where(self.q > 1, excess, 1)
 
 
 def _root_per_vertex(wiring: Array) -> Array:

@@ -21,6 +21,7 @@ class Dynamics(Protocol[State]):
     Attributes:
         name, unit: what results call the dynamics, and its steps.
         model: the model that it samples. `rc.sample` then refuses any other.
+        takes_field: whether it allows for the field of `rc.Potts`, which is otherwise refused.
         options: numbers and words by name, for the attributes of a result.
         nanoseconds: the rough cost of a step on one CPU core, for sizing batches.
         scratch_bytes: likewise, the memory that a step uses beside the state.

@@ -9,6 +9,7 @@ ON_GRAPH: Mapping[str, str] = {
     "swendsen-wang": "rcjax.dynamics.swendsen_wang:SwendsenWang",
     "chayes-machta": "rcjax.dynamics.chayes_machta:ChayesMachta",
     "potts-glauber": "rcjax.dynamics.potts_glauber:PottsGlauber",
+    "wolff": "rcjax.dynamics.wolff:Wolff",
 }
 
 # Each class takes (n, lam, q, *, engine).

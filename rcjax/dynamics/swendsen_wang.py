@@ -1,5 +1,7 @@
 """Swendsen–Wang dynamics."""
 
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 
@@ -18,7 +20,7 @@ class SwendsenWang(ClusterDynamics):
     A step gives every cluster a uniform colour, then opens each edge whose ends agree with
     probability p. The state has the fields `configuration`, `labels` and `colours`. At equilibrium
     the first is a random-cluster sample, the last a Potts sample, and their joint law is that of
-    Edwards and Sokal.
+    Edwards and Sokal. In a field, colour 0 has the weight e^(field · size) instead of 1.
 
     Args:
         model: the model. Its graph, p and q may be traced.
@@ -26,10 +28,12 @@ class SwendsenWang(ClusterDynamics):
     """
 
     q: Array
+    field: Array | None
+    takes_field: ClassVar[bool] = True
 
     def __init__(self, model: RandomCluster, *, engine: EngineChoice = "auto") -> None:
         super().__init__(model, engine)
-        self.q = number_of_colours(model)
+        self.q, self.field = number_of_colours(model), model.field_if_any
 
     def init(self, start: Start = "closed") -> ClusterState:
         """Start from "open", "closed", or one truth value per edge. All colours are 0 at first."""
@@ -39,5 +43,5 @@ class SwendsenWang(ClusterDynamics):
     def move(self, key: jax.Array, state: ClusterState) -> ClusterState:
         """Recolour the clusters and redraw the edges."""
         colour_key, edge_key = jax.random.split(key)
-        colours = colour(colour_key, state.labels, self.q)
+        colours = colour(colour_key, state.labels, self.q, self.field)
         return self.labelled(self.percolate(edge_key, colours), colours)

@@ -11,7 +11,7 @@ import numpy as np
 from .. import _checks, _process
 from .._checks import Array
 from ..graph import Graph
-from ..model import RandomCluster
+from ..model import RandomCluster, check_model
 from .ranges import answer_for
 
 MAX_EDGES = 24
@@ -39,9 +39,7 @@ def check_size(model: RandomCluster, most: int, remedy: str) -> int:
     """Return the number of edges of one model, unless there are too many to enumerate."""
     if not isinstance(model, RandomCluster):
         raise TypeError(f"model must be a RandomCluster or Potts, got {type(model).__name__}")
-    if model.graph.edges.ndim != 2:
-        raise ValueError("the model holds a stack of graphs: pass one at a time, or use vmap")
-    m = model.graph.num_edges
+    m = check_model(model).graph.num_edges
     if m > most:
         raise ValueError(f"this exact answer is limited to {most} edges, got {m:,}: {remedy}")
     return m
