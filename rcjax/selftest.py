@@ -14,12 +14,13 @@ from ._pytree import Tree
 from .calls.coupling import coupling_times
 from .dynamics import registry
 from .dynamics.coupling import Coupling
-from .dynamics.observables import observe
+from .dynamics.observables import Snapshot, cluster_labels, observe
 from .engines import cpu, cuda
 from .engines.engine import Engine
 from .engines.sizes import rank_sizes
 from .graph import FEW_CHILDREN, Graph
 from .model import RandomCluster
+from .observables import structure_factor, wrapping
 
 _PACKAGES = ("jax", "jaxlib", "jax-cuda12-plugin", "jax-cuda13-plugin", "numba", cuda.COMPILER)
 _REPLICAS, _STEPS = 4, 3
@@ -82,6 +83,13 @@ def _steps(build: Callable[..., Any], engine: Engine) -> Tree:
     return jax.jit(jax.vmap(chain))(jax.random.split(jax.random.key(0), (_REPLICAS, _STEPS)))
 
 
+def _on_lattice(graph: Graph, is_open: np.ndarray, engine: Engine) -> Tree:
+    labels = cluster_labels(graph, is_open, engine=engine)
+    snapshots = Snapshot(jax.numpy.asarray(is_open), labels, jax.numpy.zeros_like(labels), None)
+    observables = wrapping(graph, engine=engine), structure_factor(graph, engine=engine)
+    return [jax.jit(jax.vmap(observable))(snapshots) for observable in observables]
+
+
 def uses() -> dict[str, Callable[[Engine], Tree]]:
     """Return small computations by name, which between them run every kernel."""
     leaves = 2 * FEW_CHILDREN
@@ -102,6 +110,7 @@ def uses() -> dict[str, Callable[[Engine], Tree]]:
         **{name: functools.partial(_steps, build) for name, build in builders.items()},
         "mean-field observables": lambda engine: rank_sizes(sizes, 10, engine),
         "observables": lambda engine: observe(torus.graph, is_open, engine=engine),
+        "lattice observables": functools.partial(_on_lattice, torus.graph, is_open),
     }
 
 

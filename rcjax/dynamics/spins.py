@@ -1,5 +1,6 @@
 """What the dynamics whose state is a colouring share."""
 
+import functools
 from typing import ClassVar, NamedTuple
 
 import jax
@@ -72,15 +73,15 @@ class _WithEdges:
         state = ClusterState(is_open, self.percolator.label(is_open))
         if self.spins.warm_up:
             key, warming_key = jax.random.split(key)
-            keys = jax.random.split(warming_key, self.spins.warm_up)
-            state, _ = jax.lax.scan(self._warmed, state, keys)
+            warm = functools.partial(self._warmed, warming_key)
+            state = jax.lax.fori_loop(0, self.spins.warm_up, warm, state)
         return state._replace(colours=colour(key, state.labels, self.spins.q, self.field))
 
-    def _warmed(self, state: ClusterState, key: jax.Array) -> tuple[ClusterState, None]:
-        colour_key, edge_key = jax.random.split(key)
+    def _warmed(self, key: jax.Array, step: jax.Array, state: ClusterState) -> ClusterState:
+        colour_key, edge_key = jax.random.split(_random.fold(key, step))
         colours = colour(colour_key, state.labels, self.spins.q, self.field)
         is_open = self.percolator.percolate(edge_key, colours)
-        return ClusterState(is_open, self.percolator.label(is_open)), None
+        return ClusterState(is_open, self.percolator.label(is_open))
 
     def step(self, key: jax.Array, state: ClusterState) -> ClusterState:
         spin_key, edge_key = jax.random.split(key)

@@ -57,6 +57,15 @@ def test_weighted_samples_have_the_exact_mean(command, tmp_path):
     assert abs(found["mean"] - exact) < STANDARD_ERRORS * found["error"]
 
 
+def test_a_field_thinning_and_fresh_graphs(command):
+    # At p = 0 the vertices are independent, on whatever graph.
+    options = "--field 0.5 --every 2 --fresh-graph --draws 300 --json"
+    data = json.loads(command(f"regular --degree 3 -n 8 -p 0 -q 2 {options}")[1])
+    found = data["estimates"]["field_magnetisation"]
+    assert (data["field"], data["every"], data["fresh_graph"]) == (0.5, 2, 1)
+    assert abs(found["mean"] - math.tanh(0.25)) < STANDARD_ERRORS * found["error"]
+
+
 def test_no_estimate_is_null_with_its_reason(command):
     _, out, _ = command("torus --side 8 -q 2.5 -p 0 --json")
     found = json.loads(out)["estimates"]["open_edges"]
@@ -67,6 +76,10 @@ def test_no_estimate_is_null_with_its_reason(command):
     ("line", "message"),
     [
         (TORUS, "either -p or --beta"),
+        (f"{TORUS} -p 0.5 --fresh-graph", "needs a random graph"),
+        (f"{TORUS} -p 0.5 --field 1 --dynamics perfect", "has a field"),
+        (f"{TORUS} -p 0.5 --every 2 --dynamics perfect", "--every does not apply"),
+        ("torus --side 8 -q 2.5 -p 0.5 --field 1", "whole number q"),
         (f"{TORUS} -p 0.5 --beta 1", "either -p or --beta"),
         (f"{TORUS} --beta -1", "beta must lie in"),
         (f"{TORUS} -p 0.5 --dynamics metropolis", "perfect"),

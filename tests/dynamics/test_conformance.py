@@ -91,7 +91,10 @@ def test_the_key_checker_passes_fresh_keys_and_catches_a_reused_one(table, name)
     with jax.debug_key_reuse(True):
         jax.jit(run)(dynamics, jax.random.key(1), first)
         assert (
-            sample(table, name, jax.random.key(1), chains=2, draws=2, burn_in=0).sizes["draw"] == 2
+            sample(table, name, jax.random.key(1), chains=2, draws=2, burn_in=1, every=2).sizes[
+                "draw"
+            ]
+            == 2
         )
         with pytest.raises(jax.errors.KeyReuseError):
             jax.jit(lambda key: dynamics.step(key, dynamics.step(key, first)))(jax.random.key(1))
