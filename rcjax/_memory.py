@@ -18,9 +18,11 @@ def require_memory(what: str, needed: int, free: int | None = None) -> None:
     """Refuse what needs more bytes than are free, by default on the host."""
     free = free_memory() if free is None else free
     if needed > free:
-        raise MemoryError(
-            f"{what} would need {needed / 1e9:,.1f} GB; {free / 1e9:,.1f} GB are free"
-        )
+        raise MemoryError(f"{what} would need {_shown(needed)}; {_shown(max(free, 0))} are free")
+
+
+def _shown(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
 
 
 def free_memory() -> int:

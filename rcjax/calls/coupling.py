@@ -1,6 +1,5 @@
 """Coupling times of Glauber dynamics, for an ensemble of pairs."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import NamedTuple
@@ -19,7 +18,7 @@ from ..engines import pair
 from ..engines.engine import EngineChoice
 from ..engines.layout import Layout, TreeLayout, lay_out, lay_out_graph
 from ..engines.pair import Essentials, PairState
-from ..ensemble import driver, store
+from ..ensemble import driver, interrupts, store
 from ..ensemble.job import Run
 from ..ensemble.jobs.passage import Passage, Walk
 from ..graph import Graph
@@ -177,8 +176,11 @@ def coupling_times(
     # All pairs share one kind of layout, which never changes a result. That of trees is the
     # faster, so it is kept for as long as every graph drawn fits it.
     if draw is None or isinstance(coupling.layout, TreeLayout):
-        with contextlib.suppress(_UnlikeGraph):
+        earlier = interrupts.last_partial()
+        try:
             return run(coupling.layout, functools.partial(_laid_out_like, coupling.layout))
+        except _UnlikeGraph:
+            interrupts.remember(earlier)  # this run has not stopped
     return run(lay_out_graph(model.graph), lay_out_graph)
 
 

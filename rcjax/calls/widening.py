@@ -5,6 +5,7 @@ function is traced as written, and then replayed with a bound on each value. An 
 bound is past its dtype runs in int64, or else in float64.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Var
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Var, jaxpr_as_fun
 
 from .. import _checks
 from .._pytree import Tree
@@ -41,15 +42,23 @@ _PRODUCTS = {"mul", "square", "integer_pow", "reduce_prod", "cumprod", "dot_gene
 _CARRYING = {
     *("neg", "abs", "sign", "div", "rem", "max", "min", "clamp", "reduce_max", "reduce_min"),
     *("reshape", "squeeze", "broadcast_in_dim", "transpose", "rev", "concatenate", "stack", "pad"),
-    *("slice", "dynamic_slice", "gather", "scatter", "select_n", "copy"),
+    *("slice", "dynamic_slice", "gather", "scatter", "select_n", "copy", "tile"),
+    *("cummax", "cummin", "scatter-max", "scatter-min", "dynamic_update_slice"),
 }
+_BITWISE = {"and", "or", "xor", "not", "shift_right_arithmetic"}  # which carry integers alone
+_ARRANGING = {"sort", "top_k", "split", "unstack"}  # with several results, and any mix of dtypes
 # Operations that read wider numbers as they are.
 _READING = {"eq", "ne", "lt", "le", "gt", "ge", "argmax", "argmin", "convert_element_type"}
 _RESULT_DTYPES = "new_dtype", "preferred_element_type"
+_SCATTERS: dict[str, Callable[..., jax.Array]] = {
+    "scatter-add": jax.lax.scatter_add,
+    "scatter-max": jax.lax.scatter_max,
+    "scatter-min": jax.lax.scatter_min,
+}
 _INDEX_OPERANDS = {
     "gather": slice(1, 2),
-    "scatter": slice(1, 2),
-    "scatter-add": slice(1, 2),
+    **dict.fromkeys(("scatter", *_SCATTERS), slice(1, 2)),
+    "dynamic_update_slice": slice(2, None),
     "dynamic_slice": slice(1, None),
     "select_n": slice(0, 1),
 }
@@ -118,16 +127,25 @@ def _apply(step: JaxprEqn, operands: list[_Value], largest: int) -> list[_Value]
             return [_bounded(array, largest) for array in _bind(step, arrays, dtypes)]
     if name == "jit":
         return _replay(step.params["jaxpr"], operands, largest)
+    if name == "cond" and step.params.get("branches_platforms") is None:
+        return _either(step, operands, largest)
 
     indices = range(len(operands))[_INDEX_OPERANDS.get(name, slice(0))]
     numbers = [k for k in range(len(operands)) if k not in indices]
     bound = _bound(step, [operands[k].bound for k in numbers])
     at_risk = any(operand.at_risk for operand in operands)
     integers = [k for k in numbers if dtypes[k] in _INTEGERS]
-    if not integers or name not in _GROWTH.keys() | _CARRYING | _READING:
+    width = _widest(_WIDTHS[0], *(jax.typeof(arrays[k]).dtype for k in integers))
+    widens = name in _GROWTH.keys() | _CARRYING | _READING or (
+        name in _BITWISE and width.kind == "i"
+    )
+    if name in _ARRANGING:
+        dtypes = [jax.typeof(array).dtype for array in arrays]
+    elif not widens:
+        _check_as_written(step, operands, largest)
+    if not integers or not widens:
         return [_Value(array, bound, at_risk) for array in _bind(step, arrays, dtypes)]
 
-    width = _widest(*(jax.typeof(arrays[k]).dtype for k in integers))
     if name in _GROWTH:
         enough = next((dtype for dtype in _INTEGERS if bound <= np.iinfo(dtype).max), _WIDTHS[-1])
         at_risk |= name in _PRODUCTS and _widest(width, enough) != width
@@ -143,6 +161,39 @@ def _apply(step: JaxprEqn, operands: list[_Value], largest: int) -> list[_Value]
     if name == "div" and width.kind == "f":
         array = jnp.trunc(array)
     return [_Value(array, 1 if array.dtype.kind == "b" else bound, at_risk)]
+
+
+def _either(step: JaxprEqn, operands: list[_Value], largest: int) -> list[_Value]:
+    """Evaluate every branch of a `cond` and pick one, as `vmap` would."""
+    which, *given = operands
+    branches = [_replay(branch, given, largest) for branch in step.params["branches"]]
+    results = []
+    for values in zip(*branches, strict=True):
+        arrays, bounds, risks = zip(*values, strict=True)
+        results.append(_Value(jnp.stack(arrays)[which.array], max(bounds), any(risks)))
+    return results
+
+
+def _check_as_written(step: JaxprEqn, operands: list[_Value], largest: int) -> None:
+    """Refuse an operation that cannot be widened, if a product before or inside it needs that."""
+    dtypes = [aval.dtype for aval in _avals(step.invars)]
+    at_risk = any(
+        operand.at_risk and dtype in _INTEGERS and operand.bound > np.iinfo(dtype).max
+        for operand, dtype in zip(operands, dtypes, strict=True)
+    )
+    for inner in step.params.values():
+        if isinstance(inner, ClosedJaxpr):
+            shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in inner.in_avals]
+            at_risk |= may_overflow(functools.partial(_evaluated, inner), shapes, largest)
+    if at_risk:
+        raise ValueError(
+            f"a product of integers may overflow in or before `{step.primitive.name}`, which rcjax "
+            "cannot widen: convert its factors with .astype(float)"
+        )
+
+
+def _evaluated(program: ClosedJaxpr, arguments: Tree) -> Tree:
+    return jaxpr_as_fun(program)(*arguments)
 
 
 def _avals(variables: Sequence[Var | Literal]) -> list[Tree]:
@@ -184,6 +235,9 @@ def _bind(
         array if jax.typeof(array).dtype == dtype else jnp.asarray(array).astype(dtype)
         for array, dtype in zip(arrays, dtypes, strict=True)
     ]
+    if scatter := _SCATTERS.get(step.primitive.name):  # its parameters hold the old dtype
+        options = {key: step.params[key] for key in ("dimension_numbers", "mode")}
+        return [scatter(*operands, **options)]
     parameters = step.primitive.get_bind_params(step.params | changes)
     result = step.primitive.bind(*operands, **parameters)
     return result if step.primitive.multiple_results else [result]

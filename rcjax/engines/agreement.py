@@ -13,7 +13,7 @@ from .kernels.scalars import Integers, uint32
 
 def agreeing(edges: Array, colours: Array, among: Array, engine: Engine) -> jax.Array:
     """Narrow a mask of edges to those whose ends share a colour. A negative one is none."""
-    operation = Operation(narrow, _narrow_at_once, parallel=True)
+    operation = Operation(narrow, _narrow_at_once, suits_gpu=True)
     return engine.run(operation, [among.astype(jnp.uint8)], [edges, colours])[0] != 0
 
 

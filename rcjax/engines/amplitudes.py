@@ -27,7 +27,7 @@ def squared_amplitudes(labels: Array, waves: Array, engine: Engine) -> jax.Array
     n = len(labels)
     # No total exceeds n², so it fits an int64 with this many ticks to 1.
     ticks = 2.0 ** (_TOTAL_BITS - (n * n).bit_length())
-    operation = Operation(add_squares, _add_at_once, parallel=True)
+    operation = Operation(add_squares, _add_at_once, suits_gpu=True)
     parts, scale = waves.reshape(-1, n), np.array([2 * ticks / UNIT**2])
     inputs, scratch = [jnp.clip(labels, 0, n - 1), parts, scale], [Scratch(n, np.int64)]
     # Unsigned, or the protection of observables against overflow would add them up as floats.

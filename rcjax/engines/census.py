@@ -41,7 +41,7 @@ def take_census(
         jnp.zeros(len(labels), jnp.int32),
         jnp.zeros(palette, jnp.int32),
     ]
-    operation = Operation(count_all, _count_at_once, parallel=True)
+    operation = Operation(count_all, _count_at_once, suits_gpu=True)
     totals, sizes, _ = engine.run(
         operation, zeros, [is_open.astype(jnp.uint8), labels, roots, colours]
     )

@@ -26,7 +26,7 @@ class Operation(NamedTuple):
 
     kernel: Kernel  # changes the state in place: kernel(*state, *scratch, *inputs)
     plain: Plain | None = None  # returns the new state: plain(*state, *inputs)
-    parallel: bool = False  # whether `plain` keeps a GPU busy, and so stands in there
+    suits_gpu: bool = False  # whether `plain` keeps a GPU busy, and so stands in there
 
 
 class Engine(enum.StrEnum):
@@ -55,7 +55,7 @@ class Engine(enum.StrEnum):
         """Return the state as the operation leaves it."""
         _process.check()
         if self is Engine.COMPILED:
-            parallel = operation.plain if operation.parallel else None
+            parallel = operation.plain if operation.suits_gpu else None
             return bridge.call(operation.kernel, state, inputs, scratch, parallel)
         if operation.plain is None:
             raise ValueError('this dynamics has no form in plain XLA: use engine="auto"')

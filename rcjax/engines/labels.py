@@ -20,7 +20,7 @@ def label_clusters(edges: Array, is_open: Array, start: Array, engine: Engine) -
             f"the configuration has shape {np.shape(is_open)}, but the graph has {len(edges):,} "
             "edges: a state belongs to the graph that made it"
         )
-    operation = Operation(union_find, _hook_at_once, parallel=True)
+    operation = Operation(union_find, _hook_at_once, suits_gpu=True)
     inputs = [edges, is_open.astype(bool).astype(jnp.uint8)]
     return engine.run(operation, [start], inputs, [Scratch(_BLOCK, np.uint32)])[0]
 

@@ -171,6 +171,7 @@ def scratch_bytes(layout: Layout) -> int:
     """Return the memory that one pair's kernels use beside its state and its stream."""
     if isinstance(layout, TreeLayout):
         return 0
+    # The search's queue is shorter, and is free again by then.
     arrays = _contraction_arrays(len(layout.ends), len(layout.first) - 1)
     return sum(size * np.dtype(dtype).itemsize for size, dtype in arrays)
 

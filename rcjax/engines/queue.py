@@ -25,7 +25,7 @@ def busy_periods(
     period's size at its last vertex; and the whole services that the vertices sit through.
     """
     zeros = jnp.zeros(num_labels, jnp.int32), jnp.zeros_like(labels), jnp.float64(0)
-    operation = Operation(serve, _serve_at_once, parallel=True)
+    operation = Operation(serve, _serve_at_once, suits_gpu=True)
     return engine.run(operation, zeros, [delays, counts, labels])
 
 
@@ -91,7 +91,7 @@ def serve(
 
 def pack_last(sizes: jax.Array, more: jax.Array, engine: Engine) -> jax.Array:
     """Add more clusters at the far end, where there is a free place for each of their vertices."""
-    return engine.run(Operation(pack, _pack_at_once, parallel=True), [sizes], [more])[0]
+    return engine.run(Operation(pack, _pack_at_once, suits_gpu=True), [sizes], [more])[0]
 
 
 def _pack_at_once(sizes: jax.Array, more: jax.Array) -> list[jax.Array]:

@@ -10,7 +10,7 @@ from .kernels.scalars import Integers, int64
 
 def rank_sizes(sizes: jax.Array, cutoff: ArrayLike, engine: Engine) -> jax.Array:
     """Return the clusters, the largest size, the second, and the vertices in sizes above cutoff."""
-    operation, totals = Operation(rank, _rank_at_once, parallel=True), jnp.zeros(4, jnp.int64)
+    operation, totals = Operation(rank, _rank_at_once, suits_gpu=True), jnp.zeros(4, jnp.int64)
     return engine.run(operation, [totals], [sizes, jnp.asarray(cutoff, jnp.int64)])[0]
 
 

@@ -27,7 +27,7 @@ def winds(pieces: Array, ends: Array, is_open: Array, windings: Array, engine: E
         windings: how each of them crosses the seam of each axis, shape (axes, s).
         engine: how to run.
     """
-    operation = Operation(join_pieces, _join_at_once, parallel=True)
+    operation = Operation(join_pieces, _join_at_once, suits_gpu=True)
     inputs = [pieces, ends, is_open.astype(jnp.uint8), windings]
     scratch = [Scratch(len(pieces), np.int32)] * 2
     return engine.run(operation, [np.zeros(len(windings), np.uint8)], inputs, scratch)[0] != 0

@@ -17,6 +17,7 @@ EMPTY = -1
 _FIRST_ROUND_SECONDS = 0.01  # an update can be far dearer than is usual
 _ROUND_SECONDS = 0.2
 _LONGEST_ROUND_SECONDS = 0.8
+_BUSY, _BUSY_IF_CUT = 0.75, 0.2  # the share of slots below which a round ends for a refill
 _LEAST_PACE = 1 / 64
 _MOST_GROWTH = 16  # of the pace, from one round to the next
 
@@ -85,7 +86,7 @@ class Batch:
             reach = max(int(self.pace * stride * self.size.round.steps), 1)
             until = np.minimum(until, self.elapsed + reach)
         # Refilling costs a trip to the host, and an idle slot costs little if steps can be cut.
-        least_busy = int(len(self.busy) * (0.2 if stride else 0.75) * refillable)
+        least_busy = int(len(self.busy) * (_BUSY_IF_CUT if stride else _BUSY) * refillable)
         scans = max(int(self.pace), 1)
         if self.run.draws:  # a chain that never has to pause need not keep its old state
             scans = max(min(scans, self.run.budget - self.elapsed[self.busy].max()), 0)

@@ -111,6 +111,7 @@ class _News(NamedTuple):
     signal: int  # or 0
     due: bool  # for a checkpoint
     left: float  # replicas
+    failure: Exception | None = None
 
 
 class _Supervisor:
@@ -128,8 +129,8 @@ class _Supervisor:
             try:
                 stop = self._work(signals, progress)
                 result = hosts.broadcast(self._snapshot())
-            except (Exception, KeyboardInterrupt) as error:
-                self._rescue(error)
+            except (Exception, KeyboardInterrupt):
+                self._remember()
                 raise
             stop = stop or max(signals, default=0)
         if not stop:
@@ -152,12 +153,12 @@ class _Supervisor:
         with contextlib.nullcontext() if bar is None else bar:
             while True:
                 meeting = time.monotonic() + _MEETING_SECONDS * (jax.process_count() > 1)
-                while worker.working:
-                    worker.advance()
-                    if signals or time.monotonic() >= meeting:
-                        break
+                failure = self._advance_until(meeting, signals)
                 own = _News(worker.working, max(signals, default=0), self._due(), worker.left)
-                news = hosts.exchange(own)
+                news = hosts.exchange(own._replace(failure=failure and hosts.portable(failure)))
+                if failure := failure or next(filter(None, (each.failure for each in news)), None):
+                    self._save_after_failure()
+                    raise failure
                 if bar is not None:
                     bar.update(replicas - sum(each.left for each in news) - bar.n)
                 stop = max(each.signal for each in news)
@@ -165,6 +166,23 @@ class _Supervisor:
                     return stop
                 if news[hosts.FIRST].due:
                     self._snapshot()
+
+    def _advance_until(self, meeting: float, signals: list[int]) -> Exception | None:
+        """Do a round or more. An error is returned, so that all processes can stop together."""
+        try:
+            while self.worker.working:
+                self.worker.advance()
+                if signals or time.monotonic() >= meeting:
+                    break
+        except Exception as error:
+            return error
+        return None
+
+    def _save_after_failure(self) -> None:
+        self.worker.drain()
+        if any(hosts.exchange(self.ledger.elapsed.any())):
+            with contextlib.suppress(Exception):  # the first error is the one to report
+                self._snapshot()
 
     def _due(self) -> bool:
         waited = time.monotonic() - self.saved_at
@@ -197,11 +215,8 @@ class _Supervisor:
         self.save_seconds = self.saved_at - started
         return result
 
-    def _rescue(self, error: BaseException) -> None:
-        """Keep what a failed or abandoned run has found. The first error is the one to report."""
-        if isinstance(error, Exception) and jax.process_count() == 1 and self.ledger.elapsed.any():
-            with contextlib.suppress(Exception):
-                self._snapshot()
+    def _remember(self) -> None:
+        """Keep what a failed or abandoned run has found, for `rc.last_partial`."""
         with contextlib.suppress(Exception):
             result = self.ledger.result(self.spec, self.shapes, self.attributes)
             interrupts.remember(self.spec.present(store.mask(result)))

@@ -19,7 +19,7 @@ FIRST = 0
 _PART_BYTES = 1 << 24
 _PATIENCE_MILLISECONDS = 2000  # between looks at the signals
 
-_sent: collections.Counter[str] = collections.Counter()
+_messages: collections.Counter[str] = collections.Counter()
 
 
 def is_first() -> bool:
@@ -29,8 +29,8 @@ def is_first() -> bool:
 
 def _next_name(sender: int, receiver: int) -> str:
     channel = f"rcjax/{sender}/{receiver}"
-    _sent[channel] += 1
-    return f"{channel}/{_sent[channel]}"
+    _messages[channel] += 1
+    return f"{channel}/{_messages[channel]}"
 
 
 def _put(receiver: int, data: bytes) -> None:
@@ -99,6 +99,14 @@ def broadcast(value: T) -> T:
 def exchange(value: T) -> list[T]:
     """Return every process's value, in order of rank."""
     return broadcast(list(gather(value)))
+
+
+def portable(error: Exception) -> Exception:
+    """Return the error if another process can rebuild it, or else one with its text."""
+    try:
+        return pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"process {jax.process_index()} failed: {error!r}")
 
 
 def on_first(action: Callable[[], T]) -> T:

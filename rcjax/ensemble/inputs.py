@@ -9,6 +9,7 @@ from . import store
 from .job import Run
 
 UNKNOWN = 0  # as a digest
+_DIGITS = 15  # hexadecimal ones, which fit in an int64
 
 
 @jax.jit
@@ -19,7 +20,7 @@ def _key_of(key: jax.Array, replica: int) -> jax.Array:
 def _made(run: Run, key: jax.Array, replica: int) -> tuple[Tree, int]:
     assert run.supply is not None
     made = run.supply(_key_of(key, int(replica)))
-    return made, int(store.digest(*jax.tree.leaves(made))[:15], 16) | 1
+    return made, 1 + int(store.digest(*jax.tree.leaves(made))[:_DIGITS], 16)
 
 
 def of_replica(run: Run, key: jax.Array, replica: int) -> tuple[Tree, int]:

@@ -62,7 +62,7 @@ class Ledger:
 
     def record(self, replicas: np.ndarray, outcome: Outcome, run: Run) -> np.ndarray:
         """Enter one round, and return the slots whose replica has no more to do."""
-        report, drawn, sums, steps = outcome
+        report, drawn, sums, scans = outcome
         busy = replicas >= 0
         settled = busy & (report.finished | (report.elapsed >= run.budget))
         # A replica that had to start again says nothing new until it has caught up.
@@ -73,9 +73,9 @@ class Ledger:
         self.counted[replicas[settled]] = True
         for name, total in sums.items():
             self.sums[name] += total
-        if drawn:
+        if drawn:  # each of which is a scan of one step
             self._record_draws(
-                replicas, drawn, report.elapsed - (run.budget - run.draws), int(steps)
+                replicas, drawn, report.elapsed - (run.budget - run.draws), int(scans)
             )
         return np.flatnonzero(settled)
 

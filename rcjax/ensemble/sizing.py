@@ -19,9 +19,11 @@ _COPIES_WHILE_SAVING = 3
 
 _STEP_NANOSECONDS = 3e6  # of a whole batch on one core: long enough to hide the cost of a call
 _SCAN_NANOSECONDS = 4e5
-_ROUND_NANOSECONDS = 3e8
+_ROUND_NANOSECONDS = 3e8  # an upper bound: a batch paces its rounds by the clock
 _LEAST_STEP_NANOSECONDS = 5e3
 _LEAST_BATCH_NANOSECONDS = 4e3  # for one step: less is not worth a thread
+_BATCHES_PER_KEEPER = 8
+_WAVES, _SHORTEST_STEP = 16, 1 / 32  # for steps that cannot be cut
 _MOST_STEPS = 16
 _DRAW_BYTES = 1 << 21
 _PIECE_BYTES = 1 << 25
@@ -78,10 +80,10 @@ def on_host(run: Run, shapes: Shapes, replicas: int, batch: int | None, saving: 
     slots = math.ceil(at_once / batches)
     if batch is None:
         # One thread keeps the books of all batches, so more of them must take longer steps.
-        wanted = cores * _STEP_NANOSECONDS * max(batches / 8, 1) / nanoseconds
+        wanted = cores * _STEP_NANOSECONDS * max(batches / _BATCHES_PER_KEEPER, 1) / nanoseconds
         if not run.cost.stride and not shapes.draw:
             # Idle slots cost as much as busy ones, so few should be left waiting for stragglers.
-            wanted = min(max(replicas / batches / 16, wanted / 32), wanted)
+            wanted = min(max(replicas / batches / _WAVES, wanted * _SHORTEST_STEP), wanted)
         roomy = _HOST_BATCH_BYTES / slot_bytes(run, shapes)
         slots = max(int(min(slots, wanted, _HOST_SLOTS * cores, roomy)), 1)
         slots = _in_even_waves(shapes, math.ceil(replicas / batches), slots)

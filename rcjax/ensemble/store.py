@@ -219,4 +219,6 @@ def check_same_run(path: Path, saved: Mapping[str, Any], identity: Mapping[str, 
         if name not in saved or not np.array_equal(saved[name], value):
             shown = name in saved and np.ndim(value) == np.ndim(saved[name]) == 0
             values = f" ({saved[name]} there, {value} here)" if shown else ""
-            raise ValueError(f"{path} holds a run with another {name}{values}: choose another path")
+            raise ValueError(
+                f"{path} holds a run with another {name}{values}: pass the same, or choose another path"
+            )

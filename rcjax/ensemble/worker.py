@@ -1,5 +1,6 @@
 """One process's share of a run: it hands slots to waiting replicas and keeps the batches going."""
 
+import contextlib
 import math
 import queue
 import threading
@@ -8,6 +9,7 @@ import time
 import jax
 import numpy as np
 
+from .. import _process
 from ..engines import cpu
 from . import hosts, inputs, placement, sizing
 from .batch import EMPTY, Batch
@@ -17,6 +19,8 @@ from .programs import Outcome, Shapes
 from .sizing import Size
 
 _RECOMPILE_SECONDS = 1.0  # regrouping replicas costs a compilation, so it waits for this much loss
+_SPARSE = 1 / 4  # a batch that needs no more of its slots is worth regrouping
+_IDLE_COST = 1 / 2  # the part of such a batch's time that its idle slots are taken to cost
 _SUPPLY_SECONDS = 0.5  # a user's function may be slow, and signals and checkpoints wait for it
 _PARKED_BYTES = 1 << 26  # for the states of replicas that have used up their budget
 
@@ -41,7 +45,7 @@ class Worker:
         rank, processes = jax.process_index(), jax.process_count()
         own = np.flatnonzero(ledger.unsettled(run.budget)[rank::processes])
         self.waiting = own * processes + rank
-        self.running: set[Batch] = set()
+        self.running: dict[Batch, threading.Thread] = {}
         self.ended: queue.SimpleQueue[tuple[Batch, Outcome | Exception]] = queue.SimpleQueue()
 
         self.machine = placement.machine()
@@ -52,15 +56,22 @@ class Worker:
     def _starts_on_cards(self, replicas: int) -> bool:
         (host, cards), on_cards = self.machine, False
         if self.demands is not None:
-            size = self._size_on_cards(replicas)
-            at_once = min(size.batches * size.slots, max(len(self.waiting), 1))
-            wanted = host is None or self.demands.host_share(at_once, size.batches) > 1
-            if host is not None and self.ledger.devices and not self.run.portable:
-                wanted = self.ledger.devices != {placement.name_of(host)}  # as the saved run did
+            wanted = host is None or self._cards_are_better(replicas, host)
             on_cards = wanted and placement.can_run(self.demands, cards[0])
         if not self.run.portable:
             on_cards = all(hosts.exchange(on_cards))
         return on_cards or host is None
+
+    def _cards_are_better(self, replicas: int, host: jax.Device) -> bool:
+        assert self.demands is not None
+        try:
+            size = self._size_on_cards(replicas)
+        except MemoryError:
+            return False
+        if self.ledger.devices and not self.run.portable:
+            return self.ledger.devices != {placement.name_of(host)}  # as for the saved run
+        at_once = min(size.batches * size.slots, max(len(self.waiting), 1))
+        return self.demands.host_share(at_once, size.batches) > 1
 
     def _size_on_cards(self, replicas: int) -> Size:
         assert self.demands is not None
@@ -89,10 +100,17 @@ class Worker:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        abandoned = kind is not None and issubclass(kind, KeyboardInterrupt)
-        while self.running and not abandoned:
-            self.running.remove(self.ended.get()[0])
+        if kind is not None and issubclass(kind, KeyboardInterrupt):
+            _process.abandon(self.running.values())
+        else:
+            self.drain()
         cpu.share_cores(1)
+
+    def drain(self) -> None:
+        """Let the rounds under way end, after an error, and record those that succeed."""
+        while self.running:
+            with contextlib.suppress(Exception):
+                self._record()
 
     @property
     def working(self) -> bool:
@@ -128,8 +146,9 @@ class Worker:
             uncounted = (batch.replicas != EMPTY) & ~self.ledger.counted[batch.replicas]
             arguments = batch, uncounted, len(self.waiting) > 0
             # Nothing waits for a daemon, so a run can be abandoned in the middle of a round.
-            threading.Thread(None, self._round, "rcjax-batch", arguments, daemon=True).start()
-            self.running.add(batch)
+            thread = threading.Thread(None, self._round, "rcjax-batch", arguments, daemon=True)
+            thread.start()
+            self.running[batch] = thread
         if self.running:
             self._record()
 
@@ -165,8 +184,9 @@ class Worker:
 
     def _record(self) -> None:
         batch, outcome = self.ended.get()
-        self.running.remove(batch)
+        del self.running[batch]
         if isinstance(outcome, Exception):
+            batch.replicas[:], batch.arrays = EMPTY, {}  # its states went with the round
             raise outcome
         settled = self.ledger.record(batch.replicas, outcome, self.run)
         self.ledger.record_arrays(batch.replicas[settled], batch.arrays_of(settled))
@@ -192,10 +212,10 @@ class Worker:
         if self._belongs_on_host():
             return 1 - self._host_share()
         slots = self.batches[0].size.slots
+        share = max(self._busy / len(self.batches), 1) / slots
         if self.on_cards and self.demands is not None:
-            needed = self.demands.on_card(self._busy / len(self.batches))
-            return 0.5 * (4 * needed <= self.demands.on_card(slots))
-        return 0.5 * (slots > 1 and 4 * self._busy <= slots * len(self.batches))
+            share = self.demands.on_card(share * slots) / self.demands.on_card(slots)
+        return _IDLE_COST if share <= _SPARSE else 0
 
     def _regroup(self) -> None:
         """Move the stragglers into as few slots as will hold them, or to the host."""

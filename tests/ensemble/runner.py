@@ -9,11 +9,19 @@ import jax
 import numpy as np
 
 import rcjax as rc
-from rcjax.ensemble import driver, hosts, placement, worker
+from rcjax.ensemble import driver, hosts, inputs, placement, worker
 
 
 def job(name, pairs=600, **options):
     model = rc.RandomCluster(rc.graphs.tree(3, 6), 0.8, 3)
+    if name == "unlike":  # one pair alone, and so one process, draws a graph that is no tree
+        loop = rc.Graph(np.r_[model.graph.edges[:-1], [[0, 0]]], model.graph.num_vertices)
+        odd = jax.random.key_data(inputs._key_of(jax.random.key(0), 5)).tolist()
+
+        def draw(key):
+            return loop if jax.random.key_data(key).tolist() == odd else model.graph
+
+        return rc.coupling_times(0, model, 40, fresh_graph=draw, **options).dataset
     if name == "sample":
         return rc.sample(0, model, "glauber", chains=24, draws=200, burn_in=10, **options)
     return rc.coupling_times(0, model, pairs, disagreement_at=[200, 900], **options).dataset

@@ -118,3 +118,9 @@ def test_two_hosts_survive_a_lost_process_and_give_the_bits_of_one(start, path):
     for host in hosts:
         assert f"sum {sum(int(np.sum(values)) for values in expected.values())}" in finish(host)
     assert rc.load(path).dataset.identical(expected)
+
+
+def test_error_on_one_host_reaches_the_other(start, path):
+    port, expected = free_port(), job("unlike")
+    for host in [start(job="unlike", out=path, port=port, rank=rank) for rank in (0, 1)]:
+        assert f"sum {sum(int(np.sum(values)) for values in expected.values())}" in finish(host)

@@ -134,6 +134,8 @@ def test_second_ctrl_c_does_not_wait_for_the_round(ctrl_c, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         couple(1)
     assert any(thread.name == "rcjax-batch" for thread in threading.enumerate())
+    with pytest.raises(RuntimeError, match="abandoned run"):
+        couple(1)
     release.set()
     assert rc.last_partial().partial
 
@@ -180,6 +182,27 @@ def test_error_saves_the_work_so_far(path):
     with pytest.raises(StopIteration):
         couple(fresh_graph=lambda key: (next(calls), MODEL.graph)[1], out=path, batch=16)
     assert rc.load(path).coalesced.sum() >= 16
+
+
+def test_error_inside_a_round_saves_the_draws_so_far(path, monkeypatch):
+    advance, rounds = batch.Batch.advance, iter(range(3))
+
+    def failing(self, *arguments):
+        outcome = advance(self, *arguments)
+        if next(rounds, None) is None:
+            jax.tree.map(lambda leaf: leaf.delete(), self.states)
+            raise ZeroDivisionError
+        return outcome
+
+    def call(**options):
+        return rc.sample(0, MODEL, draws=2000, burn_in=0, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
+        patch.setattr(batch, "_FIRST_ROUND_SECONDS", 1e-9)
+        patch.setattr(batch.Batch, "advance", failing)
+        call(out=path)
+    assert rc.load(path).sizes["draw"] > 0
+    assert call(out=path).identical(call())
 
 
 @pytest.mark.parametrize("name", ["table.csv", "run.JSON", "figure.png"])

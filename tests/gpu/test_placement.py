@@ -115,6 +115,11 @@ def test_batch_is_never_larger_than_the_host_can_hold_or_save(rounds, monkeypatc
     assert 2 * max(each.busy for each in rounds) * (30 / 4 + 32) <= 30 * 2e4
 
 
+def test_job_that_does_not_fit_a_card_runs_on_the_host(rounds, monkeypatch):
+    monkeypatch.setattr(sizing, "_free_on", lambda card: 100)
+    assert rc.coupling_times(0, TREE, 20_000).dataset.device == "cpu"
+
+
 def fake_card(capability="9.0", platform="cuda 13000"):
     client = SimpleNamespace(platform_version=platform)
     return SimpleNamespace(device_kind="the card", compute_capability=capability, client=client)

@@ -81,3 +81,36 @@ def test_only_a_product_past_its_dtype_is_at_risk():
     assert may_overflow(lambda sizes: (sizes**2).sum() / N, shapes, N)
     assert not may_overflow(lambda sizes: (sizes**2).sum() / N, shapes, 1000)
     assert not may_overflow(lambda sizes: jnp.cumsum(2 * sizes), shapes, N)
+
+
+GIANT = np.int32([64_073, 5, 0, 7])
+LARGEST_SQUARE = {
+    "sort": lambda sizes: jnp.sort(sizes**2)[-1],
+    "top_k": lambda sizes: jax.lax.top_k(sizes**2, 2)[0][0],
+    "segment_max": lambda sizes: jax.ops.segment_max(sizes**2, sizes % 2, 2).max(),
+    "segment_sum": lambda sizes: jax.ops.segment_sum(sizes**2, jnp.arange(4), 4).max(),
+    "tile": lambda sizes: jnp.tile(sizes**2, 2).max(),
+    "split": lambda sizes: jnp.array_split(sizes**2, 2)[0].max(),
+    "cummax": lambda sizes: jax.lax.cummax(sizes**2)[-1],
+    "shift": lambda sizes: (2 * sizes**2 >> 1).max(),
+    "cond": lambda sizes: jax.lax.cond(sizes[1] > 0, lambda z: (z**2).max(), jnp.max, sizes),
+}
+
+
+@pytest.mark.parametrize("name", LARGEST_SQUARE)
+def test_wide_values_are_never_narrowed_again(name):
+    widened = jax.jit(lambda sizes: without_overflow(LARGEST_SQUARE[name], sizes, 2**16))
+    assert widened(GIANT) == 64_073**2
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda sizes: jax.lax.map(lambda size: size**2, sizes).max(),
+        lambda sizes: jax.lax.fori_loop(0, 3, lambda _, squares: squares, sizes**2).max(),
+    ],
+)
+def test_product_in_or_before_a_loop_is_refused_only_if_it_may_overflow(function):
+    with pytest.raises(ValueError, match=r"astype\(float\)"):
+        jax.jit(lambda sizes: without_overflow(function, sizes, 2**16))(GIANT)
+    assert jax.jit(lambda sizes: without_overflow(function, sizes, 100))(GIANT % 100) == 73**2
