@@ -135,7 +135,7 @@ def test_a_graph_without_edges():
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"dynamics": "wolff"}, ValueError, "dynamics must be one of"),
+        ({"dynamics": "metropolis"}, ValueError, "dynamics must be one of"),
         ({"chains": 0}, ValueError, "chains must be at least 1"),
         ({"draws": 2.5}, ValueError, "whole number"),
         ({"burn_in": -1}, ValueError, "burn_in"),
