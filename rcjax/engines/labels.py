@@ -36,7 +36,8 @@ def _hook_at_once(start: jax.Array, edges: jax.Array, is_open: jax.Array) -> lis
         u, v = labels[edges[:, 0]], labels[edges[:, 1]]
         high = jnp.maximum(u, v)
         hooked = labels.at[high].min(jnp.where(is_open, jnp.minimum(u, v), high))
-        return hooked[hooked[hooked]]
+        jumped = jax.lax.optimization_barrier(hooked[hooked])  # or XLA would copy the result
+        return jumped[jumped]
 
     return [jax.lax.while_loop(unsettled, hook, start)]
 

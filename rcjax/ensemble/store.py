@@ -220,5 +220,6 @@ def check_same_run(path: Path, saved: Mapping[str, Any], identity: Mapping[str, 
             shown = name in saved and np.ndim(value) == np.ndim(saved[name]) == 0
             values = f" ({saved[name]} there, {value} here)" if shown else ""
             raise ValueError(
-                f"{path} holds a run with another {name}{values}: pass the same, or choose another path"
+                f"{path} holds a run with another {name}{values}: pass the same, or choose "
+                "another path"
             )

@@ -49,7 +49,7 @@ class Program(NamedTuple):
 
     launches: int  # a loop counts by its trips if XLA knows them, and otherwise once
     open_loops: int  # those whose trips depend on the data
-    copied: list[str]  # the shapes that are copied inside loops, such as "u16[4096,2048]"
+    copied: list[str]  # what loops copy of the values that they carry, such as "u16[4096,2048]"
     bytes: int
 
 
@@ -110,8 +110,11 @@ def compile_for_h100(program, *arguments):
     open_loops, copied = [], []
 
     def launches(name, in_loop):
-        total = 0
+        total, carried = 0, set()
         for own, shape, operation, rest in bodies[name]:
+            source = re.match(r"%?([\w.-]*)", rest)[1]
+            if operation == "parameter" or (operation in _FREE and source in carried):
+                carried.add(own)
             if operation == "while":
                 trips = re.search(r'known_trip_count":\{"n":"(\d+)', rest)
                 open_loops.append(trips is None)
@@ -122,7 +125,8 @@ def compile_for_h100(program, *arguments):
                 total += max(launches(branch.lstrip("%"), in_loop) for branch in branches)
             elif operation not in _FREE:
                 total += 1
-                if in_loop and (operation == "copy" or "copy" in own):
+                operands = re.findall(r"%([\w.-]+)", rest.partition(")")[0])
+                if in_loop and "copy" in operation + own and carried.intersection(operands):
                     copied.extend(re.findall(r"\w+\[[\d,]*\]", shape))
         return total
 

@@ -73,8 +73,7 @@ def test_stragglers_finish_on_the_host_and_the_run_is_no_slower_than_there(round
     # Few pairs are left when the others have met, and some wait a hundred times as long.
     model = rc.RandomCluster(rc.graphs.complete(9), np.r_[[0.75] * 36], 40)
     monkeypatch.setattr(worker, "_RECOMPILE_SECONDS", 1e-3)
-    monkeypatch.setattr(batch, "_MOST_GROWTH", 2)
-    monkeypatch.setattr(batch, "_FIRST_ROUND_SECONDS", 1e-9)
+    monkeypatch.setattr(batch.Batch, "_set_pace", lambda self, _: setattr(self, "pace", 8))
 
     def call():
         rounds.clear()

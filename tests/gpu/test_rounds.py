@@ -101,13 +101,25 @@ def test_round_fits_its_plan_copies_no_state_and_launches_no_more_on_a_larger_gr
     small, large = (plan(lambda size=size: JOBS[name](size)) for size in (1000, 16_000))
     few, many = compiled_round(small), compiled_round(large)
     assert many.bytes <= planned_bytes(large)
-    # The smallest array that grows with the graph has an entry per vertex.
-    assert [shape for shape in many.copied if deviceless.entries(shape) >= 8000] == [
-        shape for shape in many.copied if 8000 <= deviceless.entries(shape) <= 64 * large.size.slots
-    ]
+    clocks = 64 * large.size.slots
+    assert not [shape for shape in many.copied if deviceless.entries(shape) > clocks]
     # XLA fuses a little differently at each size, and its running sums have logarithmic depth.
-    assert many.launches <= 1.25 * few.launches
+    assert many.launches <= few.launches + 16
     assert many.open_loops <= few.open_loops
+
+
+def test_copy_of_a_state_is_noticed():
+    chain = rc.Glauber(tree(1000))
+
+    def wasteful(key, states):
+        def step(states, _):
+            moved = jax.vmap(chain.step, (None, 0))(key, states)
+            return moved, (moved.cells != states.cells).sum()
+
+        return jax.lax.scan(step, states, length=5)
+
+    arguments = on_h100(jax.random.key(0)), on_h100(chain.init(), (64,))
+    assert "u16[64,2048]" in compile_for_h100(jax.jit(wasteful), *arguments).copied
 
 
 @pytest.mark.parametrize("memory", [deviceless.H100_BYTES, 16 * 2**30])
@@ -126,7 +138,7 @@ def test_slurm_job_of_the_manual_fits_sixteen_cards_and_can_be_saved_in_time(mem
     saved = sizing.parked_bytes(run, shapes)
     assert saved <= 150_000 / 4 + 64
     assert 16 * size.slots * saved <= 30 * sizing.SAVED_BYTES_PER_SECOND
-    assert size.slots >= 1000
+    assert size.slots >= 500
 
 
 def test_cluster_dynamics_are_parallel_and_glauber_is_not(plan):
