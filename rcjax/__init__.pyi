@@ -21,6 +21,7 @@ from .dynamics.observables import observe as observe
 from .dynamics.potts_glauber import PottsGlauber as PottsGlauber
 from .dynamics.protocol import Dynamics as Dynamics
 from .dynamics.swendsen_wang import SwendsenWang as SwendsenWang
+from .dynamics.wolff import Wolff as Wolff
 from .ensemble.interrupts import Interrupted as Interrupted
 from .ensemble.interrupts import last_partial as last_partial
 from .graph import Graph as Graph
