@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 
 import jax
@@ -86,7 +86,7 @@ class Held:
     @staticmethod
     def of(value: object, built_in: bool = False) -> "Held":
         """Hold the value, as yet with no fingerprint."""
-        if built_in or _survives_tracing(value):
+        if built_in or survives_tracing(value):
             return Held(value, None, None)
         return Held(None, _Closure(value), None)
 
@@ -120,13 +120,13 @@ class Held:
         return store.digest(self.fingerprint.digest, *arrays)
 
 
-def _survives_tracing(value: object) -> bool:
+def survives_tracing(value: object, but_for: Collection[str] = ()) -> bool:
     """Tell whether JAX can take the value apart into numbers, and put all of it together again."""
     leaves, structure = jax.tree.flatten(value)
     if not all(isinstance(leaf, Array | numbers.Number | np.generic) for leaf in leaves):
         return False
     rebuilt = jax.tree.unflatten(structure, leaves)
-    return getattr(value, "__dict__", {}).keys() <= getattr(rebuilt, "__dict__", {}).keys()
+    return getattr(value, "__dict__", {}).keys() <= {*getattr(rebuilt, "__dict__", {}), *but_for}
 
 
 def is_built_in(dynamics: object) -> bool:

@@ -54,14 +54,16 @@ class GraphChain:
 
     def moved_to(self, model: RandomCluster, held: Held, starts: Array) -> "GraphChain":
         """Return the chain on another model of the same size, with shapes that all such share."""
-        if held.closure is not None:
+        # A built-in class notes its model outside its fields, and so does a subclass of one.
+        if not choosing.survives_tracing(held.value, but_for=["model"]):
             raise TypeError(
                 "with fresh_graph, the dynamics must be a pytree, so that each chain can have its "
-                f"own arrays: decorate {type(held.value).__name__} with rc.pytree"
+                f"own arrays: decorate {type(held.value).__name__} with rc.pytree, and make all "
+                "that it holds fields"
             )
         return replace(
             self,
-            held=replace(self.held, traced=held.traced),
+            held=Held(held.value, None, self.held.fingerprint),
             labeller=Labeller(model.graph, self.labeller.engine),
             observer=self.observer.on_boundary(model.graph.wiring),
             starts=starts,

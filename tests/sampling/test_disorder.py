@@ -75,6 +75,14 @@ def test_starts_follow_the_chains_and_a_saved_run_extends(tmp_path):
             saved(6, 9, fresh_graph=other)
 
 
+def test_a_dynamics_of_ones_own_is_built_for_each_chain():
+    class Own(rc.SwendsenWang):
+        pass
+
+    run = functools.partial(rc.sample, 0, MODELS[0], chains=16, draws=5, fresh_graph=fresh_graph)
+    xr.testing.assert_equal(run(dynamics=Own), run())
+
+
 def test_a_scan_draws_a_graph_for_each_chain():
     graphs = {"graph": rc.graphs.random_regular, "degree": 3, "n": 8, "fresh_graph": True}
     scan = rc.scan(0, rc.sample, **graphs, p=[0.4, 0.5], q=2, draws=200)
