@@ -138,7 +138,7 @@ def registers_and_spills(ptx, folder):
     from cuda.pathfinder import find_nvidia_binary_utility
 
     (folder / "kernel.ptx").write_text(ptx.rstrip("\0"))
-    command = [find_nvidia_binary_utility("ptxas"), "-v", "-arch=sm_90", "kernel.ptx"]
+    command = [find_nvidia_binary_utility("ptxas"), "-v", "-arch=sm_90a", "kernel.ptx"]
     report = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
     spills = sum(map(int, re.findall(r"(\d+) bytes spill", report)))
     return int(re.search(r"Used (\d+) registers", report)[1]), spills
