@@ -163,6 +163,15 @@ def test_structure_factor_is_that_of_the_ising_spins():
     assert abs(found.value - squares.mean() ** 0.5) < 3.5 * found.standard_error < 0.05
 
 
+def test_correlation_length_leaves_out_an_axis_of_one_cell():
+    graph = rc.graphs.honeycomb((1, 8))
+    run = rc.sample(0, rc.RandomCluster(graph, 0.7, 2), draws=2000, observables=recorded(graph))
+    ratio = float(run.second_moment.mean() / run.structure_factor[..., 1].mean())
+    length = (ratio - 1) ** 0.5 / (2 * np.sin(np.pi / 8))
+    assert rc.estimate(run, "correlation_length").value == pytest.approx(length, rel=0.01)
+    assert rc.estimate(run, "correlation_ratio").value == pytest.approx(length / 8, rel=0.01)
+
+
 def test_sums_past_32_bits_are_right():
     side = 1024
     graph = rc.graphs.torus((side, side))

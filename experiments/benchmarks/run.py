@@ -17,6 +17,7 @@ from pathlib import Path
 import coupling
 import features
 import reading
+import sampling
 from case import scratch
 
 GROUPS = {
@@ -24,6 +25,7 @@ GROUPS = {
     "untuned": coupling.UNTUNED,
     "targets": features.TARGETS,
     "sizes": features.SIZES,
+    "sampling": sampling.CASES,
     "reading": reading.CASES,
     "critical": coupling.CRITICAL,
     "more": coupling.MORE,

@@ -36,6 +36,25 @@ def wolff(side, chains, draws):
     )
 
 
+def observable(name, side, chains, draws):
+    """The baseline is the same run with the default observables alone."""
+
+    def run(**options):
+        rc.sample(0, ising(side), chains=chains, draws=draws, burn_in=0, **options)
+        return chains * draws * side**2
+
+    def prepare():
+        observables = {name: getattr(rc.observables, name)(ising(side).graph)}
+        return functools.partial(run, observables=observables)
+
+    def baseline():
+        run()
+        started = time.perf_counter()
+        return run() / (time.perf_counter() - started)
+
+    return Case(f"sample with {name}, torus {side}², {chains} × {draws:,} draws", prepare, baseline)
+
+
 def analysis(name, analyse, sides, chains, draws):
     """The baseline is the runs themselves, once compiled, so a ratio of 1 is an equal time."""
 
@@ -77,6 +96,8 @@ CASES = [
     wolff(64, 8, 2000),
     wolff(256, 8, 500),
     wolff(1024, 2, 200),
+    observable("wrapping", 64, 8, 1000),
+    observable("structure_factor", 64, 8, 1000),
     *analyses(32, 8, 1000),
     *analyses(16, 8, 20_000),
     *analyses(16, 1024, 500),

@@ -29,9 +29,11 @@ class BudgetExhausted(RuntimeError):
 
 def present(dataset: xr.Dataset) -> np.ndarray | xr.Dataset:
     """Return the configurations if all are finished, else the Dataset, marked as partial."""
-    if dataset.finished.all():
-        return dataset.configuration.values
-    return dataset.assign_attrs(partial=1)
+    return dataset.configuration.values if dataset.finished.all() else _marked(dataset)
+
+
+def _marked(dataset: xr.Dataset) -> xr.Dataset:
+    return dataset if dataset.finished.all() else dataset.assign_attrs(partial=1)
 
 
 def perfect_samples(
@@ -61,6 +63,21 @@ def perfect_samples(
     Raises:
         BudgetExhausted: if any sample needs more than `max_steps`.
     """
+    run = finished_run(key, model, samples, max_steps, engine, out, progress, batch)
+    return run.configuration.values
+
+
+def finished_run(
+    key: _random.Key,
+    model: RandomCluster,
+    samples: int,
+    max_steps: int | None,
+    engine: EngineChoice,
+    out: driver.Out,
+    progress: bool,
+    batch: int | None = None,
+) -> xr.Dataset:
+    """Return the Dataset behind `perfect_samples`, whose attributes say where it ran."""
     samples = _checks.integer("samples", samples, 1)
     coupling, cost = chunked(Coupling(model, engine=engine))
     m = coupling.num_edges
@@ -74,13 +91,13 @@ def perfect_samples(
         samples,
         budget,
         model.to_parameters(),
-        present=present,
+        present=_marked,
         replica_dim="sample",
         dims={"configuration": ("edge",)},
         notes={"engine": str(coupling.engine), "unit": "updates"},
     )
-    result = driver.run(key, spec, out=out, progress=progress, batch=batch)
-    if isinstance(result, np.ndarray):
+    result: xr.Dataset = driver.run(key, spec, out=out, progress=progress, batch=batch)
+    if result.finished.all():
         return result
     interrupts.remember(result)
     kept = f"to go on from {out}" if out else "and with out= to keep the work between calls"

@@ -117,12 +117,12 @@ def default_device() -> str:
     return jax.default_backend()
 
 
-def machine(attrs: Mapping[Hashable, object], engine: Engine = "auto") -> dict[str, str]:
+def machine(attrs: Mapping[Hashable, object]) -> dict[str, str]:
     """Return the engine and device in a run's attributes, or else those that are the default."""
     from ..engines.engine import Engine as Engines
 
     return {
-        "engine": str(attrs.get("engine", Engines.named(engine))),
+        "engine": str(attrs.get("engine", Engines.named("auto"))),
         "device": str(attrs.get("device") or default_device()),
     }
 

@@ -158,16 +158,17 @@ def _perfect(
     import numpy as np
     import xarray as xr
 
+    from ..calls.perfect import finished_run
+
     try:
-        configurations = rc.perfect_samples(
-            seed, model, samples, max_steps, engine, out=out, progress=progress
-        )
+        run = finished_run(seed, model, samples, max_steps, engine, out, progress)
     except rc.BudgetExhausted as error:
         message = str(error).replace("max_steps", "--max-steps").replace("out=", "--out")
         raise ValueError(message) from error
+    configurations = run.configuration.values
     values = rc.observe(model.graph, configurations[None], engine=engine)
     variables = {name: (("chain", "draw"), np.asarray(series)) for name, series in values.items()}
-    attrs = model.to_parameters() | {"dynamics": "perfect"} | common.machine({}, engine)
+    attrs = model.to_parameters() | {"dynamics": "perfect"} | common.machine(run.attrs)
     return configurations, xr.Dataset(variables, attrs=attrs)
 
 

@@ -97,22 +97,30 @@ def binder_ratio(means: Means) -> Array:
 
 def correlation_length(means: Means) -> Array:
     """Return the second-moment ξ in lattice steps, with its square averaged over the axes."""
-    return _squared_lengths(means).mean() ** 0.5
+    squares, _ = _squared_lengths(means)
+    return squares.mean() ** 0.5
 
 
 def correlation_ratio(means: Means) -> Array:
     """Return ξ / L, with its square averaged over the axes."""
-    return (_squared_lengths(means) / np.square(means.run.facts["periods"])).mean() ** 0.5
+    squares, periods = _squared_lengths(means)
+    return (squares / periods**2).mean() ** 0.5
 
 
-def _squared_lengths(means: Means) -> Array:
+def _squared_lengths(means: Means) -> tuple[Array, np.ndarray]:
+    """Return ξ² and the period, for each axis of more than one cell. Others have no momentum."""
     if "structure_factor" not in means or "periods" not in means.run.facts:
         raise Undefined(
             "the correlation length needs a run on a periodic lattice, with the attribute periods "
             "and the observable structure_factor"
         )
-    momenta = 2 * np.sin(np.pi / np.asarray(means.run.facts["periods"]))
-    return (susceptibility(means) / means["structure_factor"] - 1) / momenta**2
+    periods = np.atleast_1d(np.asarray(means.run.facts["periods"]))
+    axes = np.flatnonzero(periods > 1)
+    if not axes.size:
+        raise Undefined("the correlation length needs a lattice of more than one cell")
+    momenta = 2 * np.sin(np.pi / periods[axes])
+    ratios = susceptibility(means) / means["structure_factor"][axes]
+    return (ratios - 1) / momenta**2, periods[axes]
 
 
 def _require(means: Means, quantity: str, *names: str) -> None:

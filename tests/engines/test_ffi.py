@@ -17,7 +17,7 @@ PLACES = {
     "RESULTS": "XLA_FFI_CallFrame, rets.rets",
     "DATA": "XLA_FFI_Buffer, data",
     "DIMS": "XLA_FFI_Buffer, dims",
-    "KIND": "XLA_FFI_Extension_Base, type",
+    "KIND": "XLA_FFI_Metadata_Extension, extension_base.type",
     "METADATA": "XLA_FFI_Metadata_Extension, metadata",
     "VERSION": "XLA_FFI_Metadata, api_version.major_version",
     "SCHEDULE": "XLA_FFI_Api, XLA_FFI_ThreadPool_Schedule",

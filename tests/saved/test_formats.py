@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import xarray as xr
@@ -10,7 +11,7 @@ import xarray as xr
 import rcjax as rc
 from rcjax.ensemble import store
 
-FOLDER = Path(__file__).with_name("format_1")
+FOLDER = Path(__file__).parent
 MODEL = rc.RandomCluster(rc.graphs.tree(3, 3), 0.85, 3)
 CALLS = {
     "coupling_times": lambda **options: rc.coupling_times(
@@ -32,17 +33,32 @@ CALLS = {
         1, rc.coupling_times, graph=MODEL.graph, p=[0.8, 0.9], q=3, pairs=16, **options
     ),
 }
+TORUS = rc.RandomCluster(rc.graphs.torus((3, 4)), 0.6, 2)
+SINCE_FORMAT_2 = {
+    "samples_in_a_field": lambda **options: rc.sample(
+        1, rc.Potts(TORUS.graph, 0.9, 3, field=0.2), chains=2, draws=10, every=2, **options
+    ),
+    "wolff_samples": lambda **options: rc.sample(
+        1, TORUS, "wolff", chains=2, draws=10, configurations=True, **options
+    ),
+    "tree_samples": lambda **options: rc.tree.samples(1, MODEL, 8, **options),
+    "rare_escape_time": lambda **options: rc.mean_field.rare_escape_time(
+        1, 30, 2.8, 3, samples=500, **options
+    ),
+}
+SAVED = [(1, kind) for kind in CALLS] + [(2, kind) for kind in CALLS | SINCE_FORMAT_2]
 
 
 def data(result):
-    if isinstance(result, np.ndarray):
+    if isinstance(result, np.ndarray | jax.Array):
         return xr.Dataset({"configuration": (("sample", "edge"), result)})
     return getattr(result, "dataset", result)
 
 
-@pytest.mark.parametrize("kind", CALLS)
-def test_format_1_opens_as_the_result_of_its_call(kind):
-    saved, fresh = rc.load(FOLDER / f"{kind}.nc"), CALLS[kind]()
+@pytest.mark.parametrize(("version", "kind"), SAVED)
+def test_saved_file_opens_as_the_result_of_its_call(version, kind):
+    saved = rc.load(FOLDER / f"format_{version}" / f"{kind}.nc")
+    fresh = (CALLS | SINCE_FORMAT_2)[kind]()
     assert type(saved) is type(fresh)
     saved, fresh = data(saved), data(fresh)
     newer = fresh.variables.keys() - saved.variables.keys()
@@ -52,18 +68,20 @@ def test_format_1_opens_as_the_result_of_its_call(kind):
             np.testing.assert_array_equal(fresh.attrs[name], value, name)
 
 
-def test_format_1_run_with_censored_pairs_goes_on(tmp_path):
-    path = shutil.copy(FOLDER / "coupling_times.nc", tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_saved_run_with_censored_pairs_goes_on(version, tmp_path):
+    path = shutil.copy(FOLDER / f"format_{version}" / "coupling_times.nc", tmp_path)
     assert not rc.load(path).coalesced.all()
     call = CALLS["coupling_times"]
     assert call(max_steps=1000, out=path).dataset.equals(call(max_steps=1000).dataset)
 
 
-def test_interrupted_run_in_format_1_has_no_zeros_for_missing_draws_and_goes_on(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_interrupted_run_has_no_zeros_for_missing_draws_and_goes_on(version, tmp_path):
     def call(**options):
         return rc.sample(1, MODEL, chains=2, draws=40, burn_in=5, configurations=True, **options)
 
-    path = shutil.copy(FOLDER.with_name("format_1_partial") / "samples.nc", tmp_path)
+    path = shutil.copy(FOLDER / f"format_{version}_partial" / "samples.nc", tmp_path)
     saved, whole = rc.load(path), call()
     assert 0 < saved.sizes["draw"] < 40
     for name in saved:
