@@ -3,6 +3,7 @@
 import argparse
 import resource
 import signal
+import sys
 import time
 
 import jax
@@ -65,6 +66,7 @@ if __name__ == "__main__":
         advance(self)
         print("round", flush=True)
         if options.disk:
+            sys.dont_write_bytecode = True  # the limit would cut Python's own files short
             resource.setrlimit(resource.RLIMIT_FSIZE, (options.disk, options.disk))
         time.sleep(options.pause)
 

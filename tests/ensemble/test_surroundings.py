@@ -264,7 +264,8 @@ def test_limit_of_the_process_counts(monkeypatch):
 def test_full_or_damaged_cache_costs_only_a_compilation(tmp_path):
     expected, cache = f"{couple(8).times.sum().item()}\n", {"NUMBA_CACHE_DIR": str(tmp_path)}
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); "
-    assert python(full + SCRIPT, env=os.environ | cache).stdout == expected
+    no_bytecode = {"PYTHONDONTWRITEBYTECODE": "1"}  # the limit would cut Python's own files short
+    assert python(full + SCRIPT, env=os.environ | cache | no_bytecode).stdout == expected
     assert python(SCRIPT, env=os.environ | cache).stdout == expected
     files = list(tmp_path.rglob("*.nb[ic]"))
     assert files
