@@ -168,7 +168,7 @@ def coupling_times(
             coords={} if recorded is None else {"time": recorded},
             summed=() if recorded is None else ("disagreements",),
             notes={"engine": str(coupling.engine), "unit": "updates"},
-            supply=draw,
+            supply=None if draw is None else lambda own_key, _: draw(own_key),
             prepare=prepare,
         )
         return driver.run(key, spec, out=out, progress=progress, batch=batch)

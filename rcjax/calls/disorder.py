@@ -7,9 +7,8 @@ from typing import TypeAlias
 import jax
 import numpy as np
 
-from .. import _random
 from .._pytree import Tree, replace
-from ..ensemble import inputs, programs, store
+from ..ensemble import programs, store
 from ..ensemble.job import Run
 from ..graph import Graph
 from ..model import RandomCluster
@@ -65,14 +64,12 @@ class Disorder:
             **{name: value for name, value in of_example.items() if name not in drawn},
         }
 
-    def supplied(
-        self, run: Run, key: _random.Key, chain_for: Callable[[RandomCluster, int], Tree]
-    ) -> Run:
+    def supplied(self, run: Run, chain_for: Callable[[RandomCluster, int], Tree]) -> Run:
         """Return the run in which replica i follows `chain_for(its model, i)`."""
-        numbers, form = _numbers_by_key(key, run.replicas), _form(chain_for(self.example, 0))
+        form = _form(chain_for(self.example, 0))
 
-        def supply(own_key: jax.Array) -> tuple[RandomCluster, int]:
-            return self._as_model(self._make(own_key)), numbers[_as_bytes(own_key)]
+        def supply(own_key: jax.Array, replica: int) -> tuple[RandomCluster, int]:
+            return self._as_model(self._make(own_key)), replica
 
         def prepare(made: tuple[RandomCluster, int]) -> Tree:
             chain = chain_for(*made)
@@ -84,18 +81,6 @@ class Disorder:
             return chain
 
         return dataclasses.replace(run, supply=supply, prepare=prepare)
-
-
-def _numbers_by_key(key: _random.Key, replicas: int) -> dict[bytes, int]:
-    """Return each replica's number, which decides its start, by the key that `supply` gets."""
-    with programs.settings():
-        keys = jax.vmap(inputs._key_of, (None, 0))(_random.as_key(key), np.arange(replicas))
-    words = np.asarray(jax.random.key_data(keys))
-    return {row.tobytes(): number for number, row in enumerate(words)}
-
-
-def _as_bytes(key: jax.Array) -> bytes:
-    return np.asarray(jax.random.key_data(key)).tobytes()
 
 
 def _form(tree: Tree) -> tuple[object, list[tuple[int, ...]]]:

@@ -161,7 +161,7 @@ def sample(
         portable=choosing.is_built_in(given),
     )
     if disorder is not None:
-        spec = disorder.supplied(spec, key, own_chain)
+        spec = disorder.supplied(spec, own_chain)
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
 
 

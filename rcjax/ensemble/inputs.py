@@ -19,7 +19,7 @@ def _key_of(key: jax.Array, replica: int) -> jax.Array:
 
 def _made(run: Run, key: jax.Array, replica: int) -> tuple[Tree, int]:
     assert run.supply is not None
-    made = run.supply(_key_of(key, int(replica)))
+    made = run.supply(_key_of(key, int(replica)), int(replica))
     return made, 1 + int(store.digest(*jax.tree.leaves(made))[:_DIGITS], 16)
 
 

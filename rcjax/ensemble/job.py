@@ -88,8 +88,8 @@ class Run:
         coords: labels along those dimensions, or along `draw`.
         summed: reported values to add up over the replicas instead of keeping each.
         notes: attributes that do not affect the result, such as the engine.
-        supply: makes a replica's own input on the host, from a key, for `Job.start`. A saved run is
-            accepted only if each replica that it holds is given the same input again.
+        supply: makes a replica's own input on the host, from a key and its index, for `Job.start`.
+            A saved run is accepted only if each replica in it is given the same input again.
         prepare: turns that input into the form that `Job.start` takes, which may vary by version.
         opaque: whether the job calls a function that no parameter identifies. A saved run is then
             accepted only if its beginning can be repeated.
@@ -109,7 +109,7 @@ class Run:
     coords: Mapping[str, object] = dataclasses.field(default_factory=dict)
     summed: tuple[str, ...] = ()
     notes: Mapping[str, object] = dataclasses.field(default_factory=dict)
-    supply: Callable[[jax.Array], Tree] | None = None
+    supply: Callable[[jax.Array, int], Tree] | None = None
     prepare: Callable[[Tree], Tree] = lambda made: made
     opaque: bool = False
     portable: bool = True
