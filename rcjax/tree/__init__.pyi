@@ -19,6 +19,7 @@ from .recursion.mixing import LeastTheta as LeastTheta
 from .recursion.mixing import SpatialMixing as SpatialMixing
 from .recursion.mixing import least_theta as least_theta
 from .recursion.mixing import spatial_mixing as spatial_mixing
+from .recursion.phases import barrier as barrier
 from .recursion.phases import bethe_free_energy as bethe_free_energy
 from .recursion.phases import edge_density as edge_density
 from .recursion.phases import root_connection as root_connection
