@@ -1,0 +1,142 @@
+"""Colours the clusters, and redraws the edges within each colour under a bias on their number.
+
+Given the colours, all sets of j among the S eligible edges are equally likely. So j is drawn with
+the weights C(S, j) × bias, and then a uniform set of that size is opened.
+"""
+
+from math import exp, inf
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .._checks import Array
+from .bridge import Scratch
+from .engine import Engine, Operation
+from .kernels.scalars import Floats, Integers, int64, uint32
+from .kernels.stream import INCREMENT, below, bits, uint64, uniform
+
+_NEGLIGIBLE = 45.0  # a weight whose logarithm is this far below the largest is lost in rounding
+_LABEL_BITS = 32
+_INACTIVE = -1
+
+
+class Bias(NamedTuple):
+    """The weight of b open edges is exp(tilt · b + table[b − low]) if low ≤ b ≤ high, else 0."""
+
+    table: Array
+    low: Array
+    high: Array
+    tilt: Array
+
+
+def redraw_edges(
+    edges: Array,
+    log_factorials: Array,
+    is_open: Array,
+    labels: Array,
+    q: Array,
+    active: Array,
+    bias: Bias,
+    seed: jax.Array,
+    due: Array | bool,
+) -> tuple[jax.Array, jax.Array]:
+    """Return the new configuration, and how many edges ran between two of the old clusters.
+
+    `seed` is the two uint64 words of the stream. Unless the step is `due`, nothing changes.
+    """
+    m = len(edges)
+    if (np.shape(is_open), np.shape(log_factorials)) != ((m,), (m + 1,)):
+        raise ValueError(f"the configuration has shape {np.shape(is_open)}, not ({m},)")
+    state = [is_open.astype(jnp.uint8), jnp.zeros(1, jnp.int64)]
+    limits = jnp.stack([jnp.asarray(x, jnp.int64) for x in (bias.low, bias.high, due)])
+    reals = jnp.stack([jnp.asarray(x, jnp.float64) for x in (q, active, bias.tilt)])
+    scratch = [
+        Scratch(len(labels), np.int64),
+        Scratch(m + 1, np.uint32),
+        Scratch(len(bias.table), np.float64),
+    ]
+    inputs = [edges, labels, log_factorials, bias.table, limits, reals, seed]
+    redrawn, between = Engine.COMPILED.run(Operation(redraw), state, inputs, scratch)
+    return redrawn != 0, between[0]
+
+
+def _weighted_choice(weights: Floats, count: int, lot: float) -> int:
+    """Return an index below `count`, given the logarithms of the weights, which it overwrites."""
+    largest, total = -inf, 0.0
+    for k in range(count):
+        largest = max(largest, weights[k])
+    for k in range(count):
+        if weights[k] > largest - _NEGLIGIBLE:
+            total += exp(weights[k] - largest)
+        weights[k] = total
+    passed = int64(0)
+    for k in range(count - 1):
+        passed += int64(weights[k] <= lot * total)
+    return passed
+
+
+def _open_subset(
+    is_open: Integers, eligible: Integers, count: int, wanted: int, counter: int, tweak: int
+) -> None:
+    """Open a uniform subset of the eligible edges. Only it or its complement is shuffled out."""
+    picked = min(wanted, count - wanted)
+    for k in range(picked):
+        counter += uint64(int64(INCREMENT))
+        other = k + below(bits(counter, tweak), count - k)
+        eligible[k], eligible[other] = eligible[other], eligible[k]
+    first = int64(0) if picked == wanted else picked
+    for k in range(first, first + wanted):
+        is_open[eligible[k]] = 1
+
+
+def redraw(
+    is_open: Integers,
+    between: Integers,
+    tags: Integers,
+    eligible: Integers,
+    weights: Floats,
+    edges: Integers,
+    labels: Integers,
+    log_factorials: Floats,
+    table: Floats,
+    limits: Integers,
+    reals: Floats,
+    seed: Integers,
+) -> None:
+    """The compiled form of `redraw_edges`. A vertex's tag is its colour, followed by its label."""
+    if limits[2] == 0:
+        return
+    low = min(max(limits[0], 0), len(is_open))
+    high = max(min(limits[1], low + len(table) - 1), low)
+    q, active, tilt = reals[0], reals[1], reals[2]
+    counter, tweak, increment = seed[0], seed[1], uint64(int64(INCREMENT))
+    for vertex in range(len(labels)):
+        label = int64(uint32(labels[vertex]))
+        lot = uniform(bits(counter + uint64(label) * increment, tweak)) * q
+        colour = int64(lot) if lot < active else int64(_INACTIVE)
+        tags[vertex] = colour << _LABEL_BITS | label
+    counter += uint64(len(labels)) * increment
+
+    count = crossing = kept = int64(0)
+    for edge in range(len(is_open)):
+        tail, head = tags[uint32(edges[2 * edge])], tags[uint32(edges[2 * edge + 1])]
+        agrees = int64(((tail ^ head) >> _LABEL_BITS == 0) & (tail >= 0))
+        eligible[count] = edge
+        count += agrees
+        crossing += int64(tail != head)
+        is_open[edge] &= 1 - agrees
+    for edge in range(len(is_open)):
+        kept += int64(is_open[edge])
+    between[0] = crossing
+
+    # If the window is out of reach, the count that comes nearest to it is the only choice.
+    least, most = min(max(low - kept, 0), count), min(max(high - kept, 0), count)
+    wanted = least
+    if least < most:
+        for j in range(least, most + 1):
+            ways = -log_factorials[j] - log_factorials[count - j]
+            weights[j - least] = ways + tilt * j + table[kept + j - low]
+        wanted += _weighted_choice(weights, most + 1 - least, uniform(bits(counter, tweak)))
+    _open_subset(is_open, eligible, count, wanted, counter, tweak)
