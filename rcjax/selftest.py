@@ -14,6 +14,7 @@ from ._pytree import Tree
 from .calls.coupling import coupling_times
 from .dynamics import registry
 from .dynamics.coupling import Coupling
+from .dynamics.edge_window import EdgeWindow
 from .dynamics.observables import Snapshot, cluster_labels, observe
 from .engines import cpu, cuda
 from .engines.engine import Engine
@@ -83,6 +84,12 @@ def _steps(build: Callable[..., Any], engine: Engine) -> Tree:
     return jax.jit(jax.vmap(chain))(jax.random.split(jax.random.key(0), (_REPLICAS, _STEPS)))
 
 
+def _in_window(model: RandomCluster, engine: Engine) -> EdgeWindow:
+    if engine is Engine.XLA:
+        raise ValueError("this dynamics has no form in plain XLA")
+    return EdgeWindow(model, np.linspace(0, 1, 60), model.graph.num_edges // 3)
+
+
 def _on_lattice(graph: Graph, is_open: np.ndarray, engine: Engine) -> Tree:
     labels = cluster_labels(graph, is_open, engine=engine)
     snapshots = Snapshot(jax.numpy.asarray(is_open), labels, jax.numpy.zeros_like(labels), None)
@@ -95,7 +102,7 @@ def uses() -> dict[str, Callable[[Engine], Tree]]:
     leaves = 2 * FEW_CHILDREN
     star = Graph([(0, leaf) for leaf in range(1, leaves)], leaves, [range(1, leaves, 2)])
     torus = RandomCluster(graphs.torus((16, 20)), 0.6, 3)
-    builders = {
+    builders: dict[str, Callable[..., object]] = {
         f"pairs on a {name}": functools.partial(Coupling, RandomCluster(graph, 0.6, 2))
         for name, graph in {"tree": graphs.tree(3, 5), "star": star, "torus": torus.graph}.items()
     }
@@ -104,6 +111,7 @@ def uses() -> dict[str, Callable[[Engine], Tree]]:
     for name in registry.ON_COMPLETE_GRAPH:
         chain = registry.load(registry.ON_COMPLETE_GRAPH, name)
         builders[f"mean-field {name}"] = functools.partial(chain, 100, 2.8, 3)
+    builders["window of the edge count"] = functools.partial(_in_window, torus)
     is_open = np.random.default_rng(0).random((_REPLICAS, torus.graph.num_edges)) < 0.5
     sizes = jax.numpy.arange(100, dtype=np.int32) % 37
     return {

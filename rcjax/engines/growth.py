@@ -4,7 +4,6 @@ How many random numbers a cluster needs is known only once it is grown, so the k
 They are the stream of `_random.bits`, read from position 0 on.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -14,14 +13,8 @@ import numpy as np
 from .._checks import Array
 from .bridge import Scratch
 from .engine import Engine, Operation
-from .kernels.scalars import Integers, Value, int64
-
-uint64: Callable[[Value], int] = np.uint64  # type: ignore[assignment]
-
-# SplitMix64's three constants, as signed numbers, since a literal in a kernel must fit int64.
-_INCREMENT = 0x9E3779B97F4A7C15 - 2**64
-_FIRST_FACTOR = 0xBF58476D1CE4E5B9 - 2**64
-_SECOND_FACTOR = 0x94D049BB133111EB - 2**64
+from .kernels.scalars import Integers, int64
+from .kernels.stream import INCREMENT, below, bits, uint64
 
 
 class Bonds(NamedTuple):
@@ -42,18 +35,6 @@ def flip_clusters(
     return engine.run(Operation(grow), [colours], [*bonds, counts, seed], [members])[0]
 
 
-def _bits(counter: int, tweak: int) -> int:
-    z = (counter ^ (counter >> uint64(30))) * uint64(int64(_FIRST_FACTOR)) + tweak
-    z = (z ^ (z >> uint64(27))) * uint64(int64(_SECOND_FACTOR))
-    return z ^ (z >> uint64(31))
-
-
-def _below(random_bits: int, bound: int) -> int:
-    half = uint64(32)
-    low = ((random_bits << half) >> half) * uint64(bound)
-    return int64(((random_bits >> half) * uint64(bound) + (low >> half)) >> half)
-
-
 def grow(
     colours: Integers,
     members: Integers,
@@ -65,11 +46,11 @@ def grow(
     seed: Integers,
 ) -> None:
     """The compiled form of `flip_clusters`. A vertex joins once, as it then changes colour."""
-    counter, tweak, increment = seed[0], seed[1], uint64(int64(_INCREMENT))
+    counter, tweak, increment = seed[0], seed[1], uint64(int64(INCREMENT))
     one = uint64(1)
     for _ in range(counts[1]):
-        root = _below(_bits(counter, tweak), len(colours))
-        old, new = int64(colours[root]), _below(_bits(counter + increment, tweak), counts[0])
+        root = below(bits(counter, tweak), len(colours))
+        old, new = int64(colours[root]), below(bits(counter + increment, tweak), counts[0])
         counter += increment + increment
         colours[root], members[0] = new, root
         visited, size = int64(0), int64(new != old)
@@ -78,7 +59,7 @@ def grow(
             vertex = int64(members[visited])
             visited += 1
             if may_be_pinned:
-                pinned = _bits(counter, tweak) >> one < pinning[0]
+                pinned = bits(counter, tweak) >> one < pinning[0]
                 counter += increment
                 if pinned:
                     for member in range(size):
@@ -88,7 +69,7 @@ def grow(
                 # A coin for every arc costs less than a branch on the colour at its far end.
                 neighbour = int64(far_ends[arc])
                 seen = int64(colours[neighbour])
-                is_open = _bits(counter, tweak) >> one < chances[arc]
+                is_open = bits(counter, tweak) >> one < chances[arc]
                 counter += increment
                 joins = int64((seen == old) & is_open)
                 colours[neighbour], members[size] = seen + joins * (new - old), neighbour
