@@ -22,13 +22,13 @@ def default_budget(num_edges: int) -> int:
     return max(100 * cover_scale(num_edges), 100_000)
 
 
-def chunked(chain: Chain) -> tuple[Chain, Cost]:
+def chunked(chain: Chain, updates: int | None = None) -> tuple[Chain, Cost]:
     """Return the chain with the step that suits an ensemble, and the cost of that step.
 
     A step of about one sweep repays contraction's passes over the graph, and leaves little of
-    the stream unused when a pair meets.
+    the stream unused when a pair meets. A job that pauses more often gives its own `updates`.
     """
-    updates = 32 * (chain.num_edges // 32 + 1)
+    updates = updates or 32 * (chain.num_edges // 32 + 1)
     nanoseconds = chain.nanoseconds_per_update
     # A step in plain XLA costs the same however little of it is needed, so it must be short.
     short = max(min(updates, int(_LONGEST_STEP_NANOSECONDS / nanoseconds)), 1)
