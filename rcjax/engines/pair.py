@@ -157,6 +157,26 @@ def replay(
     return replace(state, cells=cells, tally=tally, scratch=tuple(marks))
 
 
+def contract(
+    ends: jax.Array,
+    vertices: int,
+    cells: jax.Array,
+    tally: jax.Array,
+    stream: jax.Array,
+    count: ArrayLike,
+) -> tuple[jax.Array, jax.Array]:
+    """Like `replay` with `stop`, on edges that have no layout because they change between calls.
+
+    The caller vouches that the ends lie below `vertices`, and that the stream's edges have cells.
+    """
+    limits = jnp.array([tally[STEPS], tally[STEPS] + count, True, 0, 0], jnp.int64)
+    scratch = _contraction_arrays(len(cells), vertices)
+    cells, tally = Engine.COMPILED.run(
+        Operation(contraction.replay), [cells, tally], [ends, stream, limits], scratch
+    )
+    return cells, tally
+
+
 def _contraction_arrays(cells: int, vertices: int) -> list[Scratch]:
     block, entries, picked, frames = contraction.sizes(cells)
     states, answers = Scratch(cells, np.uint8), Scratch(block, np.uint8)
@@ -172,7 +192,12 @@ def scratch_bytes(layout: Layout) -> int:
     if isinstance(layout, TreeLayout):
         return 0
     # The search's queue is shorter, and is free again by then.
-    arrays = _contraction_arrays(len(layout.ends), len(layout.first) - 1)
+    return contraction_bytes(len(layout.ends), len(layout.first) - 1)
+
+
+def contraction_bytes(cells: int, vertices: int) -> int:
+    """Return the memory that contraction uses beside its state and its stream."""
+    arrays = _contraction_arrays(cells, vertices)
     return sum(size * np.dtype(dtype).itemsize for size, dtype in arrays)
 
 
