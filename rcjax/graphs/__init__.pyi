@@ -2,6 +2,9 @@ from .convert import from_networkx as from_networkx
 from .convert import from_sparse as from_sparse
 from .convert import stack as stack
 from .convert import to_networkx as to_networkx
+from .ensembles import erdos_renyi as erdos_renyi
+from .ensembles import galton_watson as galton_watson
+from .ensembles import with_degrees as with_degrees
 from .files import read as read
 from .geometry import Geometry as Geometry
 from .lattices import box as box

@@ -1,6 +1,7 @@
 """Uniform random regular graphs."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from .._random import Key, host_generator
 from ..graph import MAX_EDGES, MAX_VERTICES, Graph
 
 PAIRING_BUDGET = 2e7  # half-edges shuffled on average, restarts included
+PAIRED_AT_ONCE = 2**14  # half-edges, if the graph is small
 
 
 def random_regular(key: Key, degree: int, n: int) -> Graph:
@@ -31,13 +33,19 @@ def random_regular(key: Key, degree: int, n: int) -> Graph:
     sparse_degree = min(degree, n - 1 - degree)
     log_tries = (sparse_degree**2 - 1) / 4 + sparse_degree**3 / (12 * n)
     if sparse_degree <= 4 or log_tries < math.log(PAIRING_BUDGET / (sparse_degree * n)):
-        codes = _pairing(rng, sparse_degree, n, math.exp(log_tries))
+        pairings = simple_pairings(rng, np.full(n, sparse_degree), math.exp(log_tries))
+        codes = next(found[0] for found in pairings if len(found))
     else:
         codes = _switching(rng, sparse_degree, n)
     if sparse_degree < degree:
         present = ~np.tri(n, dtype=bool).ravel()
         present[codes] = False
         codes = np.flatnonzero(present)
+    return from_codes(codes, n)
+
+
+def from_codes(codes: np.ndarray, n: int) -> Graph:
+    """Return the graph in which the code u·n + v stands for the edge uv."""
     return Graph(np.stack(np.divmod(codes, n), axis=1, dtype=np.int32), n)
 
 
@@ -45,17 +53,21 @@ def _codes(n: int, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
     return np.minimum(tails, heads).astype(np.int64) * n + np.maximum(tails, heads)
 
 
-def _pairing(rng: np.random.Generator, degree: int, n: int, tries: float) -> np.ndarray:
-    """Return the sorted edge codes of the first pairing of half-edges that is simple."""
-    at_once = max(1, int(min(tries, 2**14 / max(1, degree * n))))
-    half_edges = np.tile(np.repeat(np.arange(n), degree), (at_once, 1))
+def simple_pairings(
+    rng: np.random.Generator, degrees: np.ndarray, tries: float
+) -> Iterator[np.ndarray]:
+    """Pair half-edges for ever, in batches that suit so many tries for one simple graph.
+
+    Yields the simple graphs of each batch, if any, as rows of sorted edge codes.
+    """
+    n = len(degrees)
+    at_once = max(1, int(min(tries, PAIRED_AT_ONCE / max(1, degrees.sum()))))
+    half_edges = np.tile(np.repeat(np.arange(n), degrees), (at_once, 1))
     while True:
         tails, heads = np.hsplit(rng.permuted(half_edges, axis=1, out=half_edges), 2)
         loopless = (tails != heads).all(axis=1)
         codes = np.sort(_codes(n, tails[loopless], heads[loopless]))
-        simple = codes[np.diff(codes).all(axis=1)]
-        if len(simple):
-            return simple[0]
+        yield codes[np.diff(codes).all(axis=1)]
 
 
 def _switching(rng: np.random.Generator, degree: int, n: int) -> np.ndarray:
