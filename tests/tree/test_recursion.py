@@ -157,6 +157,24 @@ def test_threshold_derivatives_match_mpmath():
         assert_allclose([value, slope, curvature], expected, rtol=1e-11)
 
 
+def test_thresholds_at_a_real_degree_meet_their_definitions():
+    rng = np.random.default_rng(0)
+    q, d = 2 + 10 ** rng.uniform(-1, 2, SIZE), 1 + 10 ** rng.uniform(-3, 1, SIZE)
+    p_u, p_c, p_s = (np.asarray(f(q, d + 1)) for f in (tree.p_u, tree.p_c, tree.p_s))
+    assert_allclose(d * p_s / (p_s + q * (1 - p_s)), 1, rtol=1e-10)  # g′(1) = 1
+    # At p_c the ordered fixed point is (q − 1)^(2d/Δ).
+    y = (q - 1) ** (2 * d / (d + 1))
+    assert_allclose(precise_g(y, p_c, q, d), y, rtol=1e-9)
+    z = np.exp(np.linspace(1e-3, 12, 100_000))[:, None]  # each is Φ(y) at a fixed point of some p
+    least_odds = ((z - 1) * (z**d + q - 1) / (z**d - z)).min(axis=0)
+    assert_allclose(p_u / (1 - p_u), least_odds, rtol=1e-6)
+    assert_allclose(jax.grad(tree.p_s, 1)(3.0, 2.5), -3 / 3.5**2)
+    least = float(tree.least_q(2.5))
+    with mpmath.workdps(30):
+        _, rate = precise_solution(least / (0.5 + least), mpmath.mpf(least), mpmath.mpf(1.5), 5)
+    assert_allclose(float(rate), 1 / 1.5)
+
+
 def test_the_five_regimes():
     p_u, p_s = float(tree.p_u(3, 3)), 0.75
     p = np.resize([0.7, 0.745, 0.8, p_u, p_s, 2 / 3, 0.5], SIZE)
@@ -274,7 +292,7 @@ def test_plain_calls_broadcast():
         (lambda: tree.decay_rate([0.5, np.nan], 3, 3), "p must"),
         (lambda: tree.p_u(0, 3), "q must"),
         (lambda: tree.p_c(3, 2), "degree must"),
-        (lambda: tree.p_s(3, 3.5), "whole number"),
+        (lambda: tree.decay_rate(0.5, 3, 3.5), "whole number"),
         (lambda: tree.phi(0.5, 0.5, 2), "y must"),
         (lambda: tree.least_q(3, -1), "a must"),
         (lambda: tree.edge_density(0.5, 3, 3, "wired"), "phase must"),

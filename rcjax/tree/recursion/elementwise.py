@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import ParamSpec, TypeVar, cast
@@ -29,6 +28,7 @@ RANGES = {
     "q": (1e-50, 1e150),
     "degree": (3, 1e15),
     "a": (1e-6, 100),
+    "real degree": (2 + 1e-6, 1e15),  # one more than a mean number of children
 }
 
 
@@ -42,6 +42,8 @@ def checked(name: str, value: Reals) -> _checks.Array:
     if name == "y":  # a wired vertex sends the message ∞
         _checks.real(name, np.nan_to_num(value, nan=np.nan), *RANGES[name])
         return np.asarray(value, np.float64)
+    if name == "real degree":
+        _checks.real("degree", value, 2, strict=True)
     array = _checks.real(name, value, *RANGES[name])
     if name == "degree" and (array % 1).any():
         raise ValueError(f"degree must be a whole number, got {array[array % 1 != 0][0]}")
@@ -59,16 +61,18 @@ def _in_range(name: str, value: jax.Array) -> jax.Array:
     return inside & (value == jnp.floor(value)) if name == "degree" else inside
 
 
-def elementwise(function: Callable[P, T]) -> Callable[P, T]:
+def elementwise(function: Callable[P, T], *, real_degree: bool = False) -> Callable[P, T]:
     """Compile a function, and check the arguments named in RANGES. The others are static.
 
     A traced argument cannot raise, so where it is out of range the result is NaN, and so are
     its derivatives. A result that is a whole number has no NaN, so it raises when it is computed.
     """
     signature = inspect.signature(function)
+    kinds = {name: name for name in RANGES} | ({"degree": "real degree"} if real_degree else {})
 
     def guarded(numbers: dict[str, jax.Array], options: _Options) -> T:
-        valid = functools.reduce(jnp.logical_and, itertools.starmap(_in_range, numbers.items()))
+        inside = (_in_range(kinds[name], value) for name, value in numbers.items())
+        valid = functools.reduce(jnp.logical_and, inside)
         result = function(**numbers, **dict(options))  # type: ignore[call-arg, arg-type]
         return defined_where(valid, result, *numbers.values())
 
@@ -101,7 +105,11 @@ def elementwise(function: Callable[P, T]) -> Callable[P, T]:
     @functools.wraps(function)
     def public(*args: P.args, **kwargs: P.kwargs) -> T:
         arguments = signature.bind(*args, **kwargs).arguments
-        numbers = {name: checked(name, arguments[name]) for name in RANGES if name in arguments}
+        numbers = {
+            name: checked(kind, arguments[name])
+            for name, kind in kinds.items()
+            if name in arguments
+        }
         options = tuple(item for item in arguments.items() if item[0] not in RANGES)
         if _checks.is_traced(numbers):
             return _refusing(compiled(numbers, options), numbers)
@@ -111,6 +119,11 @@ def elementwise(function: Callable[P, T]) -> Callable[P, T]:
             return for_grids(numbers, options)
 
     return public
+
+
+def threshold(function: Callable[P, T]) -> Callable[P, T]:
+    """Like `elementwise`, for a function whose degree need not be whole."""
+    return elementwise(function, real_degree=True)
 
 
 def _refusing(result: T, numbers: Mapping[str, _checks.Array]) -> T:

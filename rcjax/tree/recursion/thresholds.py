@@ -1,4 +1,7 @@
-"""The thresholds p_u ≤ p_c ≤ p_s, and the least q that gives a stated decay rate."""
+"""The thresholds p_u ≤ p_c ≤ p_s, and the least q that gives a stated decay rate.
+
+The degree may be any real number above 2.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -6,24 +9,27 @@ import jax.numpy as jnp
 from ..._roots import bisect, implicit_root
 from ...exact.ranges import Reals
 from . import branch
-from .elementwise import arrays, elementwise, partial_derivative
+from .elementwise import arrays, partial_derivative, threshold
 from .maps import decay
 
 
-def _first_order(q: jax.Array, threshold: jax.Array, bound: jax.Array) -> jax.Array:
-    """The threshold for q > 2, else the bound. Rounding must not lift it above the bound."""
-    overshoot = jax.lax.stop_gradient(jnp.maximum(threshold - bound, 0))
-    return jnp.where(q > 2, threshold - overshoot, bound)
+def _first_order(q: jax.Array, value: jax.Array, bound: jax.Array) -> jax.Array:
+    """The value for q > 2, else the bound. Rounding must not lift it above the bound."""
+    overshoot = jax.lax.stop_gradient(jnp.maximum(value - bound, 0))
+    return jnp.where(q > 2, value - overshoot, bound)
 
 
-@elementwise
+@threshold
 def p_s(q: Reals, degree: Reals) -> jax.Array:
-    """Return q/(d + q − 1), above which the trivial fixed point is unstable."""
+    """Return q/(d + q − 1), above which the trivial fixed point is unstable.
+
+    The degree d + 1 may be real. On a Galton–Watson tree, d is the mean number of children.
+    """
     q, degree = arrays(q, degree)
     return branch.branching_point(q, degree)
 
 
-@elementwise
+@threshold
 def p_c(q: Reals, degree: Reals) -> jax.Array:
     """Return the p at which the two phases have the same Bethe free energy; p_s for q ≤ 2."""
     q, degree = arrays(q, degree)
@@ -35,7 +41,7 @@ def p_c(q: Reals, degree: Reals) -> jax.Array:
     return _first_order(q, crossing, p_s(q, degree))
 
 
-@elementwise
+@threshold
 def p_u(q: Reals, degree: Reals) -> jax.Array:
     """Return the p below which 1 is the only fixed point; p_s for q ≤ 2."""
     q, degree = arrays(q, degree)
@@ -50,7 +56,7 @@ def _rate_shortfall(u: jax.Array, a: jax.Array, d: jax.Array) -> jax.Array:
     return (d - 1) * u - 2 * jnp.log(decay(u).mean / decay(d * u).mean) - a * jnp.log(d)
 
 
-@elementwise
+@threshold
 def least_q(degree: Reals, a: Reals = 1.0) -> jax.Array:
     """Return the real q above which β* < d⁻ᵃ at p = p_s, and therefore at every p ≥ p_s.
 
