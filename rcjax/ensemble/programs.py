@@ -60,8 +60,9 @@ def settings() -> Iterator[None]:
 
 
 def nbytes(tree: Tree) -> int:
-    """Return the memory that a pytree of arrays or shapes takes."""
-    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+    """Return the memory that a pytree of arrays, shapes or Python numbers takes."""
+    leaves = (x if hasattr(x, "dtype") else np.asarray(x) for x in jax.tree.leaves(tree))
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in leaves)
 
 
 @jax.jit

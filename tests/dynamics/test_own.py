@@ -143,6 +143,19 @@ def test_new_values_in_a_pytree_compile_nothing():
     assert not compilations(lambda: rc.sample(0, rc.RandomCluster(GRAPH, 0.2, 3), mixed, **SMALL))
 
 
+def test_a_pytree_may_hold_python_numbers(tmp_path):
+    @rc.pytree
+    class Coins(Plain):
+        p: float
+
+    run = rc.sample(0, FREE, Coins(1.0), out=tmp_path / "run.nc", **SMALL)
+    assert (run.open_edges == 5).all()
+    with pytest.raises(ValueError, match="another dynamics"):
+        rc.sample(0, FREE, Coins(0.5), out=tmp_path / "run.nc", **SMALL)
+    start = State(np.zeros(5, bool), 0)
+    assert (rc.first_passage(0, Coins(1.0), start, all_open, 2).times == 1).all()
+
+
 def test_a_changed_object_is_run_as_it_is_now_and_refused_by_a_saved_run(tmp_path):
     out, dynamics = tmp_path / "run.nc", Plain(FREE)
     rc.sample(0, FREE, dynamics, out=out, **SMALL)
