@@ -19,6 +19,8 @@ from .recursion.mixing import LeastTheta as LeastTheta
 from .recursion.mixing import SpatialMixing as SpatialMixing
 from .recursion.mixing import least_theta as least_theta
 from .recursion.mixing import spatial_mixing as spatial_mixing
+from .recursion.offspring import OffspringRecursion as OffspringRecursion
+from .recursion.offspring import offspring_recursion as offspring_recursion
 from .recursion.phases import barrier as barrier
 from .recursion.phases import bethe_free_energy as bethe_free_energy
 from .recursion.phases import edge_density as edge_density
