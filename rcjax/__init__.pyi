@@ -7,6 +7,7 @@ from . import tree as tree
 from ._pytree import pytree as pytree
 from ._pytree import static as static
 from .calls.coupling import coupling_times as coupling_times
+from .calls.density import density_of_states as density_of_states
 from .calls.passage import first_passage as first_passage
 from .calls.perfect import BudgetExhausted as BudgetExhausted
 from .calls.perfect import perfect_samples as perfect_samples
@@ -31,6 +32,7 @@ from .model import Potts as Potts
 from .model import RandomCluster as RandomCluster
 from .results.coupling import CouplingTimes as CouplingTimes
 from .results.crossings import crossing as crossing
+from .results.density import DensityOfStates as DensityOfStates
 from .results.draws import to_arviz as to_arviz
 from .results.estimates import derivatives as derivatives
 from .results.estimates import summarize as summarize

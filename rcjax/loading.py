@@ -11,11 +11,13 @@ from .ensemble import store
 from .ensemble.jobs import draws
 from .results import rare
 from .results.coupling import CouplingTimes
+from .results.density import DensityOfStates
 from .results.passage import PassageTimes
 
 _PRESENT: dict[str, Callable[[xr.Dataset], Any]] = {
     "coupling times": CouplingTimes,
     "block coupling times": CouplingTimes,
+    "density of states": DensityOfStates,
     "escape times": PassageTimes,
     "meeting times": PassageTimes,
     "passage times": PassageTimes,

@@ -54,7 +54,7 @@ def _with_output_and_grids(command: Command) -> Callable[..., None]:
         axes = {name: lists[name] for name in own if len(lists.get(name, ())) > 1}
         options |= {name: values[0] for name, values in lists.items() if name not in axes}
         graph_file = options.get("path")
-        _check_files(Path(str(graph_file)) if graph_file else None, out, plot, csv, bool(axes))
+        check_files(Path(str(graph_file)) if graph_file else None, out, plot, csv, bool(axes))
         try:
             if axes:
                 shown = common.wants_progress(progress)
@@ -62,7 +62,7 @@ def _with_output_and_grids(command: Command) -> Callable[..., None]:
             else:
                 report = command(seed=seed, out=out, progress=progress, **options)
         except KeyboardInterrupt as stopped:
-            _report_interrupt(stopped, out)
+            report_interrupt(stopped, out)
             raise typer.Exit(130) from None
         common.show(report, as_json, plot)
 
@@ -82,9 +82,10 @@ def _taking_lists(parameter: inspect.Parameter) -> inspect.Parameter:
     return parameter.replace(annotation=Annotated[object, option])
 
 
-def _check_files(
+def check_files(
     graph_file: Path | None, out: Path | None, plot: Path | None, csv: Path | None, is_grid: bool
 ) -> None:
+    """Refuse, before any work is done, outputs that could not be written or would lose data."""
     common.check_plot(plot, out, graph_file)
     if out is not None and out.suffix.lower() == ".csv" and not out.exists():
         raise ValueError(
@@ -98,7 +99,8 @@ def _check_files(
             raise ValueError(f"--csv would write text to {csv}: use --out for netCDF")
 
 
-def _report_interrupt(stopped: KeyboardInterrupt, out: Path | None) -> None:
+def report_interrupt(stopped: KeyboardInterrupt, out: Path | None) -> None:
+    """Show what an interrupted run has found, and how to go on."""
     if summary := getattr(getattr(stopped, "partial", None), "summary", None):
         common.note(summary())
     advice = f"the same command resumes from {out}" if out else "with --out a run can be resumed"

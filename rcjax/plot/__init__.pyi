@@ -1,4 +1,5 @@
 from .configurations import configuration as configuration
+from .density import density_of_states as density_of_states
 from .landscape import mean_field_landscape as mean_field_landscape
 from .passage import passage_times as passage_times
 from .recursion import tree_recursion as tree_recursion
