@@ -44,9 +44,10 @@ def draw(data):
     ):
         diagram.plot(data.q, data[name], style, color=colour, label=f"${name}$")
         at = np.interp(np.log(Q), np.log(data.q), data[name])
-        for panel in (branches, energy):
-            panel.axvline(at, linestyle=style, color=colour, linewidth=1, label=f"${name}$")
+        branches.axvline(at, linestyle=style, color=colour, linewidth=1)
+        energy.axvline(at, linestyle=style, color=colour, linewidth=1, label=f"${name}$")
     diagram.set(xscale="log", xlabel="q", ylabel="p", title="Phase diagram")
+    diagram.set_xticks([1, 2, 3, 5, 10, 20, 40], [1, 2, 3, 5, 10, 20, 40])
     diagram.legend(loc="lower right")
 
     near = data.sel(p=slice(0.84, 0.93))
@@ -54,7 +55,8 @@ def draw(data):
         lines = branches.plot(near.p, near.log_y.where(near.stable == stable), style, color="black")
         lines[0].set_label(label)
     branches.set(xlabel="p", ylabel=r"$\log y$", title=f"Fixed points at q = {Q}")
-    branches.legend(loc="center right", fontsize="small", framealpha=1)
+    branches.legend(loc=(0.42, 0.38), fontsize="small", frameon=False)
+    energy.legend(loc="upper left", fontsize="small", frameon=False)
 
     advantage = (near.ordered - near.disordered).where(near.log_y[:, 2].notnull())
     energy.plot(near.p, advantage, color="black")

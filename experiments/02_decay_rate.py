@@ -49,12 +49,12 @@ def draw(data):
     axes[2].set_ylim(-0.5, 1)
 
     agreement, least, ratio = axes[3:]
-    for method, style in (("closed_form", "-"), ("finite_difference", "--")):
+    for method, colour in (("closed_form", "black"), ("finite_difference", "grey")):
         error = abs(
             data[list(LABELS)].sel({"method": method}) / data[list(LABELS)].isel(method=0) - 1
         )
         worst = error.to_dataarray().max(["variable", "q"])
-        agreement.semilogy(data.p, worst, style, linewidth=0.8, label=method.replace("_", " "))
+        agreement.semilogy(data.p, worst, color=colour, lw=0.8, label=method.replace("_", " "))
     agreement.set(xlabel="p", ylabel="worst relative difference from autodiff")
     agreement.legend()
 
@@ -64,7 +64,7 @@ def draw(data):
         ratio.plot(log_d, data.least_q.sel(a=a) / (a * log_d), style, color=colour)
     ratio.axhline(1, color="black", linestyle=":", label="limit as d → ∞")
     least.set(xlabel=r"$\log d$", ylabel=r"least q with $\beta^* < d^{-a}$ at $p_s$")
-    ratio.set(xlabel=r"$\log d$", ylabel=r"least q / $(a \log d)$", ylim=(0, None))
+    ratio.set(xlabel=r"$\log d$", ylabel=r"least q / $(a\,\log d)$", ylim=(0, None))
     least.legend()
     ratio.legend()
     return figure

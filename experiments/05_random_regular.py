@@ -37,25 +37,32 @@ def measure(full):
     ).drop_attrs()
 
 
+def beside(line, x, shift):
+    """Move the lower bounds sideways, since all that reach the budget lie at one height."""
+    return np.where(line.mean_time.isnull(), x + shift, x)
+
+
 def draw(data):
     across = data.sel(against="p", x=WINDOW).dropna("n", subset=["num_edges"])
-    figure, (window, large, small) = rc.plot.panels(
-        3, title=f"Random {DEGREE}-regular graphs, a fresh one per pair (95% intervals)"
-    )
+    title = f"Random {DEGREE}-regular graphs, a fresh one per pair (95% intervals)"
+    figure, (window, spare, large, small) = rc.plot.panels(2, 2, title)
+    spare.remove()
+    window.set_subplotspec(window.get_gridspec()[0, :])
     for style, n in enumerate(across.n.values):
         line = across.sel(n=n)
-        rc.plot.estimates(window, line, WINDOW, per=line.num_edges, style=style, label=f"$n$ = {n}")
+        p = beside(line, np.array(WINDOW), 0.0024 * (style - 2))
+        rc.plot.estimates(window, line, p, per=line.num_edges, style=style, label=f"$n$ = {n}")
     window.axvspan(P_U, P_S, color="0.92", zorder=0, label="slow: $p_u < p < p_s$")
     window.axvline(P_C, color="k", ls=":", lw=1, label="$p_c$")
-    window.set(xlabel="$p$", yscale="log", ylim=(4, 3 * SWEEPS), title=f"$q$ = {Q}")
+    window.set(xlabel="$p$", yscale="log", ylim=(4, 2 * SWEEPS))
+    window.set_title(f"$q$ = {Q}; arrows are lower bounds, set side by side")
 
     curves = {"$p_s$": across.sel(x=P_S), "$p_u$": across.sel(x=P_U), "$p_c$": across.sel(x=P_C)}
     curves[f"$p_s$ + {ABOVE}"] = data.sel(against="q", x=Q)
     for style, (name, line) in enumerate(curves.items()):
-        rc.plot.estimates(
-            large, line, line.n, per=line.num_edges, style=style, label=f"$p$ = {name}"
-        )
-    large.set(yscale="log", ylim=(4, 15 * SWEEPS), title=f"$q$ = {Q}; arrows are lower bounds")
+        n = beside(line, line.n, 0.2 * line.n * (style - 1.5))
+        rc.plot.estimates(large, line, n, per=line.num_edges, style=style, label=f"$p$ = {name}")
+    large.set(yscale="log", ylim=(4, 15 * SWEEPS), title=f"$q$ = {Q}")
     for style, q in enumerate(SMALL_Q):
         line = data.sel(against="q", x=q)
         rc.plot.estimates(small, line, line.n, per=line.num_edges, style=style, label=f"$q$ = {q}")
@@ -63,7 +70,7 @@ def draw(data):
 
     harmonic = digamma(data.n * DEGREE / 2 + 1) + np.euler_gamma
     for axes in (large, small):
-        axes.plot(data.n, harmonic, "k--", label="cover time: $H_m$")
+        axes.plot(data.n, harmonic, "k--", label="mean cover time")
         axes.set(xscale="log", xlabel="vertices $n$")
         axes.set_xticks(data.n, data.n.values)
         axes.set_xticks([], minor=True)

@@ -71,7 +71,7 @@ def draw(data):
     share, shares = (1 + (Q - 1) * theta) / Q, (1 + (Q - 1) * data.theta) / Q
     styles = list(zip(rc.plot.COLOURS, rc.plot.MARKERS, ("--", "-", "-."), strict=False))
     for lam, (colour, marker, line) in zip(LAMS, styles, strict=True):
-        label = f"λ = {lam:.4g}" + " (λc)" * (lam == LAMS[1])
+        label = f"λ = {lam:.4g}" + r" ($\lambda_c$)" * (lam == LAMS[1])
         landscape.plot(theta, 1e3 * mf.free_energy(theta, lam, Q), line, color=colour, label=label)
         for axes, x, drift, xs, values in [
             (classes, share, mf.class_drift, shares, data.F),

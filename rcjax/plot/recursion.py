@@ -26,14 +26,14 @@ def tree_recursion(p: float, q: float, degree: int, axes: Axes | None = None) ->
     log_y = np.linspace(0, 1.2 * largest if largest else max(ceiling, 1), 400)
     log_g = (degree - 1) * np.asarray(jax.jit(log_phi)(log_y, float(p), float(q)))
 
-    def draw(axes: Axes, tilt: int, label: str) -> None:
-        axes.plot(log_y, log_g - tilt * log_y, label="$g(y)$")
-        axes.plot(log_y, (1 - tilt) * log_y, "--", color="grey", linewidth=1, label="$y$")
+    def draw(axes: Axes, tilt: int, curve: str) -> None:
+        axes.plot(log_y, log_g - tilt * log_y, label=curve)
+        axes.plot(log_y, (1 - tilt) * log_y, "--", color="grey", linewidth=1, label="$g(y) = y$")
         for stable, name, face in ((True, "stable", "black"), (False, "unstable", "white")):
             at = points.log_values[shown & (points.stable == stable)]
             if at.size:
                 axes.plot(at, (1 - tilt) * at, "o", color="black", mfc=face, label=name)
-        axes.set(xlabel=r"$\log y$", ylabel=label)
+        axes.set(xlabel=r"$\log y$", ylabel=curve)
 
     if axes is None:
         _, (left, axes) = panels(2, title=f"p = {p:.10g}, q = {q:.10g}, degree {degree}")
