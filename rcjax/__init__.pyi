@@ -8,6 +8,7 @@ from ._pytree import pytree as pytree
 from ._pytree import static as static
 from .calls.coupling import coupling_times as coupling_times
 from .calls.density import density_of_states as density_of_states
+from .calls.mixing import mixing_profile as mixing_profile
 from .calls.passage import first_passage as first_passage
 from .calls.perfect import BudgetExhausted as BudgetExhausted
 from .calls.perfect import perfect_samples as perfect_samples
@@ -37,6 +38,7 @@ from .results.draws import to_arviz as to_arviz
 from .results.estimates import derivatives as derivatives
 from .results.estimates import summarize as summarize
 from .results.functions import estimate as estimate
+from .results.mixing import MixingProfile as MixingProfile
 from .results.passage import PassageTimes as PassageTimes
 from .results.reweighting import reweight as reweight
 from .results.survival import Estimate as Estimate

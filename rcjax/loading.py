@@ -9,7 +9,7 @@ import xarray as xr
 from .calls import perfect, tree_samples
 from .ensemble import store
 from .ensemble.jobs import draws
-from .results import rare
+from .results import mixing, rare
 from .results.coupling import CouplingTimes
 from .results.density import DensityOfStates
 from .results.passage import PassageTimes
@@ -25,6 +25,7 @@ _PRESENT: dict[str, Callable[[xr.Dataset], Any]] = {
     "mean-field samples": draws.present,
     "perfect samples": perfect.present,
     tree_samples.KIND: tree_samples.present,
+    mixing.KIND: mixing.MixingProfile,
     rare.KIND: rare.present,
 }
 

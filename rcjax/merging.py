@@ -14,16 +14,20 @@ from .calls import tree_samples
 from .ensemble import hosts, store
 from .ensemble.jobs import draws, heads
 from .loading import presented
-from .results import grid, rare
+from .results import grid, mixing, rare
+from .results.mixing import MixingProfile
 from .results.passage import EVENTS, PassageTimes
 from .results.points import points_of
 
 Path: TypeAlias = str | os.PathLike[str]
-Result: TypeAlias = PassageTimes | rare.RareEscape | xr.Dataset | np.ndarray | jax.Array
+Result: TypeAlias = (
+    PassageTimes | MixingProfile | rare.RareEscape | xr.Dataset | np.ndarray | jax.Array
+)
 
 # Attributes that do not decide the law of a replica. So are those that end in "_version".
 _INCIDENTAL = {
     *("seed", "key", "budget", "partial", "engine", "device", "remark", "burn_in_witness"),
+    "confidence",  # at which a mixing profile was first shown
     "periods",  # the edges say which graph it is
     "horizon",  # a rare escape's pilot chooses it, and any that it chooses is long enough
 }
@@ -39,8 +43,8 @@ def merge(results: Iterable[Result | Path], *, out: Path | None = None) -> Resul
     which it went further, with a warning.
 
     Args:
-        results: waiting times, rare escapes, draws, perfect or tree samples, or scans over one
-            grid; or their files.
+        results: waiting times, mixing profiles, rare escapes, draws, perfect or tree samples, or
+            scans over one grid; or their files.
         out: a new netCDF file for the result, which `rc.load` reads.
     """
     if isinstance(results, str | os.PathLike | Result):
@@ -63,7 +67,7 @@ def _dataset(result: Result | Path) -> xr.Dataset:
         result, _ = store.read(result)
         if "draw" in result.dims and "elapsed" in result.coords and "done" not in result.coords:
             result = draws.present(result)
-    if isinstance(result, PassageTimes | rare.RareEscape):
+    if isinstance(result, PassageTimes | MixingProfile | rare.RareEscape):
         result = result.dataset
     if isinstance(result, np.ndarray | jax.Array) and result.dtype == bool and result.ndim == 2:
         kind = _PERFECT if isinstance(result, np.ndarray) else tree_samples.KIND
@@ -104,6 +108,8 @@ def _merged(runs: list[xr.Dataset]) -> xr.Dataset:
         attrs["partial"] = int("recorded" in runs[0].coords)
     else:
         _check_censoring(runs, attrs["budget"])
+    if attrs["kind"] == mixing.KIND:
+        runs = mixing.equally_long(runs)
 
     shared = set.intersection(*(set(run.coords) for run in runs))
     summed = [name for name in runs[0] if dim not in runs[0][name].dims]

@@ -19,10 +19,11 @@ from .ensemble import driver, hosts, interrupts, store
 from .graph import Graph
 from .model import RandomCluster
 from .results import grid
+from .results.mixing import MixingProfile
 from .results.passage import PassageTimes
 from .results.rare import RareEscape
 
-Outcome: TypeAlias = xr.Dataset | PassageTimes | RareEscape | np.ndarray  # of configurations
+Outcome: TypeAlias = xr.Dataset | PassageTimes | MixingProfile | RareEscape | np.ndarray
 Job: TypeAlias = Callable[..., Outcome]
 Label: TypeAlias = float | str
 Arguments: TypeAlias = dict[str, object]

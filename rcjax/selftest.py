@@ -17,6 +17,7 @@ from .dynamics.coupling import Coupling
 from .dynamics.edge_window import EdgeWindow
 from .dynamics.observables import Snapshot, cluster_labels, observe
 from .engines import cpu, cuda
+from .engines.counts import count_open
 from .engines.engine import Engine
 from .engines.sizes import rank_sizes
 from .graph import FEW_CHILDREN, Graph
@@ -113,9 +114,11 @@ def uses() -> dict[str, Callable[[Engine], Tree]]:
         builders[f"mean-field {name}"] = functools.partial(chain, 100, 2.8, 3)
     builders["window of the edge count"] = functools.partial(_in_window, torus)
     is_open = np.random.default_rng(0).random((_REPLICAS, torus.graph.num_edges)) < 0.5
+    pair = Coupling(torus).init(is_open[0], is_open[0] & is_open[1])
     sizes = jax.numpy.arange(100, dtype=np.int32) % 37
     return {
         **{name: functools.partial(_steps, build) for name, build in builders.items()},
+        "open edges of a pair": lambda engine: count_open(pair, jax.numpy.bool_(True), engine),
         "mean-field observables": lambda engine: rank_sizes(sizes, 10, engine),
         "observables": lambda engine: observe(torus.graph, is_open, engine=engine),
         "lattice observables": functools.partial(_on_lattice, torus.graph, is_open),

@@ -30,7 +30,13 @@ Command = Callable[..., Report]
 Csv = Annotated[Path | None, typer.Option(help="CSV file for a grid's table of estimates.")]
 
 _AXES = ("p", "beta", "q", "lam", "n", "degree", "height", "side", "theta", "dynamics")
-_TABULATED = ("mean_time", "mean_open_edges", "mean_clusters", "mean_largest_cluster")
+_TABULATED = (
+    "mixing_time",
+    "mean_time",
+    "mean_open_edges",
+    "mean_clusters",
+    "mean_largest_cluster",
+)
 
 
 def add_ensemble_commands(app: typer.Typer, commands: Iterable[Command]) -> None:
@@ -176,6 +182,8 @@ def _estimate(point: "xr.Dataset", name: str) -> str:
     value, low, high, error = (
         point[name + part].item() for part in ("", "_low", "_high", "_error")
     )
+    if name == "mixing_time":  # which has limits alone
+        return f"[{low:,.0f}, {high:,.0f}]" if math.isfinite(high) else f"≥ {low:,.0f}"
     if "censored" in point and (censored := point["censored"].item()):
         return f"≥ {math.floor(low):,} ({censored:,} censored)"
     return str(rc.Estimate(value, low, high, error))

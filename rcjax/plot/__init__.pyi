@@ -1,6 +1,7 @@
 from .configurations import configuration as configuration
 from .density import density_of_states as density_of_states
 from .landscape import mean_field_landscape as mean_field_landscape
+from .mixing import mixing_profile as mixing_profile
 from .passage import passage_times as passage_times
 from .recursion import tree_recursion as tree_recursion
 from .samples import histograms as histograms

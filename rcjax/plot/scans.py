@@ -16,6 +16,7 @@ from .style import COLOURS, MARKERS, legend, panels
 Per = Literal["vertex", "edge", "sweep"]
 
 _LOG_SCALE_RATIO = 10
+_MAIN_ESTIMATES = ("mixing_time", "mean_time", "mean_open_edges")
 
 
 def estimates(
@@ -46,7 +47,10 @@ def estimates(
     x, colour, marker = np.asarray(x), COLOURS[style % len(COLOURS)], MARKERS[style % len(MARKERS)]
     bars = np.abs([value - low, high - value])
     axes.errorbar(x, value, bars, color=colour, marker=marker, ms=4, ls=dashes, lw=1, label=label)
-    bound = np.isnan(value) & np.isfinite(low)
+    between = np.isnan(value) & np.isfinite(high)  # limits alone, as of a mixing time
+    for place, *ends in zip(x[between], low[between], high[between], strict=True):
+        axes.plot([place, place], ends, color=colour, marker="_", lw=1)
+    bound = np.isnan(value) & np.isfinite(low) & ~between
     axes.plot(x[bound], low[bound], color=colour, marker=marker, ms=4, ls="", fillstyle="none")
     for place in zip(x[bound], low[bound], strict=True):
         arrow = {"arrowstyle": "<-", "color": colour, "shrinkB": 3}
@@ -84,7 +88,8 @@ def scan(
                 axes, data.sel(point), data[along], name, per=per or 1, style=style, label=label
             )
         sizes = data[name].fillna(data[f"{name}_low"]) / divisor
-        bounds = "\narrows: lower bounds" if sizes.count() > data[name].count() else ""
+        unbounded = data[name].isnull() & ~np.isfinite(data[f"{name}_high"]) & sizes.notnull()
+        bounds = "\narrows: lower bounds" if unbounded.any() else ""
         axes.set_xlabel(str(along), parse_math=False)
         axes.set_ylabel(name.replace("_", " ") + unit + bounds, parse_math=False)
         if sizes.max() > _LOG_SCALE_RATIO * sizes.min() > 0:
@@ -104,7 +109,7 @@ def _chosen(data: xr.Dataset, names: str | Sequence[str] | None) -> list[str]:
         raise ValueError("data must be the Dataset of rc.scan, with at least one axis left")
     known = [str(name) for name in data if f"{name}_low" in data]
     if names is None:
-        names = [name for name in ("mean_time", "mean_open_edges", *known) if name in known][:1]
+        names = [name for name in (*_MAIN_ESTIMATES, *known) if name in known][:1]
     chosen = [names] if isinstance(names, str) else list(names)
     if not chosen or not set(chosen) <= set(known):
         raise ValueError(f"names must be estimates of the scan: {', '.join(known)}; got {chosen}")

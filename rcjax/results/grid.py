@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .draws import Draws
 from .estimates import derivatives_of, means_of
 from .functions import estimate_at
+from .mixing import MixingProfile
 from .passage import PassageTimes
 from .points import POINT_ID, packed_arrays
 from .pools import Unweighted
@@ -25,10 +26,12 @@ _ALWAYS_BY_POINT = ("seed", "budget", "num_vertices", "num_edges")
 _CONFIDENCE = 0.95
 
 
-def tabulate(result: PassageTimes | RareEscape | xr.Dataset | ArrayLike) -> xr.Dataset:
+def tabulate(
+    result: PassageTimes | MixingProfile | RareEscape | xr.Dataset | ArrayLike,
+) -> xr.Dataset:
     """Return one point's result as a Dataset, with its main estimates."""
     columns: dict[str, float | str]
-    if isinstance(result, PassageTimes):
+    if isinstance(result, PassageTimes | MixingProfile):
         dataset, columns = result.dataset, {"censored": result.censored}
         for name, estimate in result.estimates(_CONFIDENCE).items():
             columns |= _columns(name, estimate)

@@ -34,6 +34,7 @@ JOBS = {
     "pairs on a tree": lambda size: rc.coupling_times(0, tree(size), 4096),
     "pairs on a graph": lambda size: rc.coupling_times(0, regular(size), 4096),
     "disagreements": lambda size: rc.coupling_times(0, tree(size), 4096, disagreement_at=[9, 99]),
+    "mixing profile": lambda size: rc.mixing_profile(0, tree(size), 4096),
     "perfect samples": lambda size: rc.perfect_samples(0, tree(size), 4096),
     "escapes": lambda size: rc.mean_field.escape_times(0, size, 2.8, 3, chains=4096),
     "meetings": lambda size: rc.mean_field.meeting_times(0, size, 3.5, 3, pairs=4096),
