@@ -19,6 +19,7 @@ _PRESENT: dict[str, Callable[[xr.Dataset], Any]] = {
     "block coupling times": CouplingTimes,
     "density of states": DensityOfStates,
     "escape times": PassageTimes,
+    "mean-field coupling times": CouplingTimes,
     "meeting times": PassageTimes,
     "passage times": PassageTimes,
     "samples": draws.present,

@@ -13,6 +13,7 @@ from . import __version__, graphs
 from ._pytree import Tree
 from .calls.coupling import coupling_times
 from .dynamics import registry
+from .dynamics.complete.pair import GlauberPair
 from .dynamics.coupling import Coupling
 from .dynamics.edge_window import EdgeWindow
 from .dynamics.observables import Snapshot, cluster_labels, observe
@@ -26,6 +27,7 @@ from .observables import structure_factor, wrapping
 
 _PACKAGES = ("jax", "jaxlib", "jax-cuda12-plugin", "jax-cuda13-plugin", "numba", cuda.COMPILER)
 _REPLICAS, _STEPS = 4, 3
+_BLOCKS = 8  # in which pairs on the complete graph pass through all their stages
 _PAIRS = 4096
 
 
@@ -91,6 +93,19 @@ def _in_window(model: RandomCluster, engine: Engine) -> EdgeWindow:
     return EdgeWindow(model, np.linspace(0, 1, 60), model.graph.num_edges // 3)
 
 
+def _complete_pairs(engine: Engine) -> Tree:
+    if engine is Engine.XLA:
+        raise ValueError("this dynamics has no form in plain XLA")
+    coupling = GlauberPair(100, 2.8, 3)
+
+    def chains(key: jax.Array) -> Tree:
+        state = coupling.init(key)
+        state = jax.lax.fori_loop(0, _BLOCKS, lambda _, old: coupling.advance(old, 10**9), state)
+        return state.cells, state.counts, state.covered_at, state.met_at
+
+    return jax.jit(jax.vmap(chains))(jax.random.split(jax.random.key(0), _REPLICAS))
+
+
 def _on_lattice(graph: Graph, is_open: np.ndarray, engine: Engine) -> Tree:
     labels = cluster_labels(graph, is_open, engine=engine)
     snapshots = Snapshot(jax.numpy.asarray(is_open), labels, jax.numpy.zeros_like(labels), None)
@@ -119,6 +134,7 @@ def uses() -> dict[str, Callable[[Engine], Tree]]:
     return {
         **{name: functools.partial(_steps, build) for name, build in builders.items()},
         "open edges of a pair": lambda engine: count_open(pair, jax.numpy.bool_(True), engine),
+        "mean-field pairs": _complete_pairs,
         "mean-field observables": lambda engine: rank_sizes(sizes, 10, engine),
         "observables": lambda engine: observe(torus.graph, is_open, engine=engine),
         "lattice observables": functools.partial(_on_lattice, torus.graph, is_open),

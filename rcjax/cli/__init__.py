@@ -15,7 +15,7 @@ import typer
 
 import rcjax
 
-from . import check, couple, density, mean_field, sample, tree
+from . import check, complete_pairs, couple, density, mean_field, sample, tree
 from .common import new_app
 
 _OBJECTS_PER_COLLECTION = 100_000
@@ -29,6 +29,7 @@ app.add_typer(couple.app, name="couple")
 app.add_typer(sample.app, name="sample")
 app.add_typer(density.app, name="density")
 app.command("tree")(tree.command)
+mean_field.app.add_typer(complete_pairs.app)
 app.add_typer(mean_field.app, name="mean-field")
 app.command("check")(check.command)
 

@@ -58,14 +58,7 @@ def couple(
         progress=common.wants_progress(progress),
     )
 
-    mixing: dict[str, float | str | None] = {"epsilon": epsilon}
-    try:
-        bound = mixing["bound"] = result.mixing_time_bound(epsilon, confidence)
-        verdict = f"Mixing time at ε = {epsilon:g}: at most {bound:,} updates"
-        verdict += f", with {100 * confidence:g}% confidence."
-    except ValueError as reason:
-        mixing |= {"bound": None, "declined": str(reason)}
-        verdict = f"There is {reason}."
+    verdict, mixing = mixing_verdict(result, epsilon, confidence)
     size = f"{model.graph.num_edges:,} edges{', drawn for each pair' * fresh_graph}"
     parameters = source.parameters(p, beta)
     title = f"{source.description} ({size}), p = {parameters['p']}, q = {q:g}"
@@ -77,6 +70,19 @@ def couple(
         lambda: result.plot(confidence, title=title),
         result,
     )
+
+
+def mixing_verdict(
+    result: "rc.CouplingTimes", epsilon: float, confidence: float
+) -> tuple[str, dict[str, float | str | None]]:
+    """Return the bound on the mixing time, or why there is none, as a sentence and for JSON."""
+    try:
+        bound = result.mixing_time_bound(epsilon, confidence)
+    except ValueError as reason:
+        return f"There is {reason}.", {"epsilon": epsilon, "bound": None, "declined": str(reason)}
+    verdict = f"Mixing time at ε = {epsilon:g}: at most {bound:,} updates"
+    verdict += f", with {100 * confidence:g}% confidence."
+    return verdict, {"epsilon": epsilon, "bound": bound}
 
 
 add_ensemble_commands(app, on_each_graph(couple))

@@ -12,7 +12,7 @@ from ..dynamics.registry import ON_COMPLETE_GRAPH
 from . import common
 from .grids import add_ensemble_commands
 
-app = common.new_app("The complete graph with p = lam / n: theory, samples and escape times.")
+app = common.new_app("The complete graph with p = lam / n: theory, samples, escapes and pairs.")
 
 N = Annotated[int, typer.Option("-n", "--n", help="Number of vertices.")]
 Lam = Annotated[float, typer.Option(help="λ = n p.")]

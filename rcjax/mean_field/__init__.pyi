@@ -1,3 +1,4 @@
+from ..calls.complete.coupling import coupling_times as coupling_times
 from ..calls.complete.escape import escape_times as escape_times
 from ..calls.complete.meeting import meeting_times as meeting_times
 from ..calls.complete.rare import RareEscape as RareEscape
