@@ -75,12 +75,12 @@ class Observer:
             values["boundary_connected"] = jnp.where(self.wired > 0, census.rooted - self.wired, 0)
         if colours is not None:
             values["largest_class"] = census.largest_class
-            values["magnetisation"] = self._magnetisation(census.largest_class, n)
+            values["magnetisation"] = self.magnetisation(census.largest_class, n)
             if self.in_field:
-                values["field_magnetisation"] = self._magnetisation((colours == 0).sum(), n)
+                values["field_magnetisation"] = self.magnetisation((colours == 0).sum(), n)
         return values, Snapshot(is_open, labels, census.sizes, colours)
 
-    def _magnetisation(self, count: jax.Array, n: int) -> jax.Array:
+    def magnetisation(self, count: jax.Array, n: int | Array) -> jax.Array:
         """Return the magnetisation along a colour that so many of the n vertices have."""
         excess = (self.q * count.astype(jnp.float64) - n) / (n * (self.q - 1))
         return jnp.where(self.q > 1, excess, 1)

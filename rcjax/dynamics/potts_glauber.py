@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _checks, _random
 from .._checks import Array
-from .._pytree import pytree, static
+from .._pytree import pytree, replace, static
 from ..engines.engine import Engine, EngineChoice
 from ..engines.spins import DIGIT_BITS, MAX_COLOURS, RADIX, Pulls, recolour
 from ..model import RandomCluster
@@ -34,6 +34,7 @@ class PottsGlauber(SpinDynamics):
     """
 
     pulls: Pulls
+    own_vertices: np.int64 | None  # if the others are padding
     updates: int = static()  # in a step
     unit: ClassVar[str] = "sweeps"
 
@@ -46,6 +47,11 @@ class PottsGlauber(SpinDynamics):
             sites = percolator.label(rigid)
         self.sites, self.engine, self.updates = sites, percolator.engine, len(sites)
         self.q, self.pulls = q, _pulls(model, sites, q, self.engine)
+        self.own_vertices = None
+
+    def within(self, vertices: np.int64, edges: np.int64) -> "PottsGlauber":
+        """Return the dynamics of the first vertices and edges, if the others are padding."""
+        return replace(self, own_vertices=vertices)
 
     def move(self, key: jax.Array, colours: jax.Array) -> jax.Array:
         """Apply one sweep of updates."""
@@ -54,7 +60,10 @@ class PottsGlauber(SpinDynamics):
         if len(self.pulls.first) - 1 > len(colours):
             colours = jnp.pad(colours, (0, 1))  # the ghost
         positions = 2 * jnp.arange(self.updates, dtype=jnp.uint32)
-        vertices, _ = _random.below(_random.bits(key, positions), len(self.sites))
+        count = len(self.sites) if self.own_vertices is None else self.own_vertices
+        vertices, _ = _random.below(_random.bits(key, positions), count)
+        if self.own_vertices is not None:  # the updates beyond a sweep go to the padding
+            vertices = jnp.where(jnp.arange(self.updates) < count, vertices, len(self.sites) - 1)
         uniforms = _random.uniform(_random.bits(key, positions + 1))
         # A vertex that another stands for has no arcs: its own updates are overwritten here.
         colours = recolour(self.pulls, self.engine, colours, vertices, uniforms)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _checks
 from .._checks import Array
-from .._pytree import pytree, static
+from .._pytree import pytree, replace, static
 from ..engines.engine import Engine, EngineChoice
 from ..engines.growth import Bonds, flip_clusters
 from ..model import RandomCluster
@@ -42,6 +42,7 @@ class Wolff(SpinDynamics):
 
     bonds: Bonds
     updates: Array | int
+    own_vertices: np.int64 | None  # if the others are padding
     unit: str = static()
     # Among the small clusters of a closed start, a step's few updates would hardly move anything.
     warm_up: ClassVar[int] = _PILOT_STEPS
@@ -54,12 +55,17 @@ class Wolff(SpinDynamics):
             raise ValueError('Wolff\'s dynamics has no form in plain XLA: use engine="auto"')
         self.model, self.engine = model, pilot.engine
         self.sites, self.q, self.bonds = pilot.representatives, pilot.q, _bonds(pilot)
+        self.own_vertices = None
         if updates is None:
-            with jax.threefry_partitionable(True):  # the same number under any settings
-                self.updates, self.unit = _updates_in_a_sweep(pilot), "sweeps"
+            self.updates, self.unit = _sweep(pilot, len(self.sites)), "sweeps"
         else:
             self.updates = _checks.integer("updates", updates, 1, _MOST_UPDATES)
             self.unit = f"steps of {self.updates:,} updates"
+
+    def within(self, vertices: np.int64, edges: np.int64) -> "Wolff":
+        """Return the dynamics of the first vertices and edges, if the others are padding."""
+        updates = _sweep(SwendsenWang(self.model), int(vertices))
+        return replace(self, own_vertices=vertices, updates=updates)
 
     @property
     def options(self) -> dict[str, int]:
@@ -74,7 +80,9 @@ class Wolff(SpinDynamics):
     def move(self, key: jax.Array, colours: jax.Array) -> jax.Array:
         """Apply `updates` updates."""
         seed = jax.random.bits(key, (2,), jnp.uint64)
-        return flip_clusters(self.bonds, self.engine, colours, self.q, self.updates, seed)
+        return flip_clusters(
+            self.bonds, self.engine, colours, self.q, self.updates, seed, self.own_vertices
+        )
 
 
 def _bonds(pilot: SwendsenWang) -> Bonds:
@@ -92,15 +100,20 @@ def _in_fixed_point(chance: Array) -> Array:
     return (chance * 2.0**63).astype(np.uint64)
 
 
+def _sweep(pilot: SwendsenWang, n: int) -> jax.Array:
+    with jax.threefry_partitionable(True):  # the same number under any settings
+        return _updates_in_a_sweep(pilot, n)
+
+
 @jax.jit
-def _updates_in_a_sweep(pilot: SwendsenWang) -> jax.Array:
-    """Return the vertices over the mean number that an update recolours."""
-    n, q = len(pilot.representatives), pilot.q.astype(jnp.float64)
+def _updates_in_a_sweep(pilot: SwendsenWang, n: int) -> jax.Array:
+    """Return n over the mean number that an update recolours. Later vertices are padding."""
+    room, q = len(pilot.representatives), pilot.q.astype(jnp.float64)
 
     def step(state: ClusterState, key: jax.Array) -> tuple[ClusterState, jax.Array]:
         state = pilot.move(key, state)
-        sizes = jnp.zeros(n, jnp.int64).at[state.labels].add(1)
-        return state, (sizes**2).sum()
+        sizes = jnp.zeros(room, jnp.int64).at[state.labels].add(1)
+        return state, (sizes**2).sum() - (room - n)
 
     keys = jax.random.split(jax.random.key(_PILOT_SEED, impl="threefry2x32"), _PILOT_STEPS)
     _, squares = jax.lax.scan(step, pilot.init("open"), keys)

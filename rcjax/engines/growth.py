@@ -27,10 +27,19 @@ class Bonds(NamedTuple):
 
 
 def flip_clusters(
-    bonds: Bonds, engine: Engine, colours: Array, q: Array, updates: Array | int, seed: jax.Array
+    bonds: Bonds,
+    engine: Engine,
+    colours: Array,
+    q: Array,
+    updates: Array | int,
+    seed: jax.Array,
+    roots: np.int64 | None = None,
 ) -> jax.Array:
-    """Apply so many updates to one colour per vertex. `seed` is the stream's two uint64 words."""
-    counts = jnp.stack([jnp.asarray(q, jnp.int64), jnp.asarray(updates, jnp.int64)])
+    """Apply so many updates to one colour per vertex. `seed` is the stream's two uint64 words.
+
+    Clusters grow from the first `roots` vertices, by default from all.
+    """
+    counts = jnp.stack([jnp.asarray(x, jnp.int64) for x in (q, updates, roots) if x is not None])
     members = Scratch(len(colours) + 1, np.int32)
     return engine.run(Operation(grow), [colours], [*bonds, counts, seed], [members])[0]
 
@@ -48,8 +57,11 @@ def grow(
     """The compiled form of `flip_clusters`. A vertex joins once, as it then changes colour."""
     counter, tweak, increment = seed[0], seed[1], uint64(int64(INCREMENT))
     one = uint64(1)
+    choices = int64(len(colours))
+    if len(counts) > 2:
+        choices = max(min(choices, int64(counts[2])), int64(1))
     for _ in range(counts[1]):
-        root = below(bits(counter, tweak), len(colours))
+        root = below(bits(counter, tweak), choices)
         old, new = int64(colours[root]), below(bits(counter + increment, tweak), counts[0])
         counter += increment + increment
         colours[root], members[0] = new, root

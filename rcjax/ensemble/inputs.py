@@ -13,13 +13,14 @@ _DIGITS = 15  # hexadecimal ones, which fit in an int64
 
 
 @jax.jit
-def _key_of(key: jax.Array, replica: int) -> jax.Array:
+def key_of(key: jax.Array, replica: int) -> jax.Array:
+    """Return the key from which a replica's input is made."""
     return _random.fold(key, -2 - replica)  # counters that no replica's chain uses
 
 
 def _made(run: Run, key: jax.Array, replica: int) -> tuple[Tree, int]:
     assert run.supply is not None
-    made = run.supply(_key_of(key, int(replica)), int(replica))
+    made = run.supply(key_of(key, int(replica)), int(replica))
     return made, 1 + int(store.digest(*jax.tree.leaves(made))[:_DIGITS], 16)
 
 

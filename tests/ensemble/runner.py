@@ -17,7 +17,7 @@ def job(name, pairs=600, **options):
     model = rc.RandomCluster(rc.graphs.tree(3, 6), 0.8, 3)
     if name == "unlike":  # one pair alone, and so one process, draws a graph that is no tree
         loop = rc.Graph(np.r_[model.graph.edges[:-1], [[0, 0]]], model.graph.num_vertices)
-        odd = jax.random.key_data(inputs._key_of(jax.random.key(0), 5)).tolist()
+        odd = jax.random.key_data(inputs.key_of(jax.random.key(0), 5)).tolist()
 
         def draw(key):
             return loop if jax.random.key_data(key).tolist() == odd else model.graph
