@@ -49,7 +49,7 @@ def _statistics(n: int, p: jax.Array, q: jax.Array) -> tuple[jax.Array, jax.Arra
 
 def _sum_over_clusters(n: int, p: jax.Array, q: jax.Array) -> jax.Array:
     """Z(m) = q Σ P(a given vertex's cluster has k vertices) Z(m − k)."""
-    connected, size = _log_connected(n, p), jnp.arange(n + 1)
+    connected, size = log_connected(n, p), jnp.arange(n + 1)
     factorials = gammaln(size + 1.0)
 
     def terms(m: jax.Array, log_z: jax.Array) -> jax.Array:
@@ -80,8 +80,9 @@ def _fill(n: int, first: int, terms: Callable[[jax.Array, jax.Array], jax.Array]
     return jax.lax.fori_loop(first, n + 1, fill, jnp.zeros(n + 1, jnp.float64))
 
 
-def _log_connected(n: int, p: jax.Array) -> jax.Array:
-    """The log probability that G(m, p) is connected, for m up to n.
+@functools.partial(jax.jit, static_argnums=0)
+def log_connected(n: int, p: jax.Array) -> jax.Array:
+    """Return the log probability that G(m, p) is connected, for m up to n.
 
     Without vertex 1, let the cluster of vertex 2 have k vertices. It must be joined to vertex 1,
     which must connect the others.
@@ -109,5 +110,5 @@ def _log_cluster_law(
 def cluster_laws(n: int, p: jax.Array) -> jax.Array:
     """Return at [m − 1, k] the probability that a given vertex of G(m, p) has a cluster of k."""
     size = jnp.arange(n + 1)
-    laws = _log_cluster_law(size[1:, None], size, p, _log_connected(n, p), gammaln(size + 1.0))
+    laws = _log_cluster_law(size[1:, None], size, p, log_connected(n, p), gammaln(size + 1.0))
     return jax.nn.softmax(laws)

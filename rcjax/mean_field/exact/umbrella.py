@@ -17,21 +17,58 @@ MOST_TERMS = 4 * 10**9
 _BLOCK = 2**20
 _CAP_RATIO = 1.15
 _TERMS_PER_CALL = 5000  # what a call of NumPy costs, in terms
-_LOG_NOTHING = -1e300  # unlike −∞, it can be subtracted from itself
-_PHASE_SHARE, _RIDGE_SHARE, _FLAT_SHARE = 0.25, 0.5, 0.25
+LOG_NOTHING = -1e300  # unlike −∞, it can be subtracted from itself
 
 
 class Bias(NamedTuple):
-    """The log density of an `Umbrella` against the Potts law, up to a constant."""
+    """The log density of a biased law against the model's, up to a constant."""
 
     by_largest: Array
 
     def __call__(self, counts: Array) -> Array:
-        """Return it for unlabelled counts along the last axis, which may be traced."""
+        """Return it for the sizes of classes or clusters along the last axis, which may be traced."""
         xp = _checks.array_module(self, counts)
         largest = counts.max(axis=-1)
         ties = (counts == largest[..., None]).sum(axis=-1)
         return xp.asarray(self.by_largest)[largest] + xp.log(ties.astype(np.float64))
+
+
+class Shares(NamedTuple):
+    """Where the draws go."""
+
+    phase: float = 0.25  # these give its mass
+    ridge: float = 0.5  # those near the top of the barrier give the flux
+    flat: float = 0.25  # these bound the weight of a path that jumps over the barrier
+    slope: float = 0.0  # these lie evenly between the phase and the top
+
+
+def flattened(
+    sizes: np.ndarray,
+    mass: np.ndarray,
+    most: int,
+    home: Target,
+    saddle: float,
+    shares: Shares = Shares(),  # noqa: B008
+) -> tuple[np.ndarray, Bias, float]:
+    """Return the chance to give each size, the bias that this makes, and the barrier's log height.
+
+    Args:
+        sizes: the values to draw of the size that tells the phases apart.
+        mass: the logarithm of their probabilities in the model, up to a constant.
+        most: the greatest value that the size can have.
+        home, saddle: the phase to leave, and roughly the size at the top of the barrier.
+        shares: where the draws go.
+    """
+    at_home = home.reached(sizes)
+    in_phase = at_home | ((sizes > saddle) == home.upwards)
+    phase = special.softmax(np.where(in_phase, mass, -np.inf))
+    ridge = special.softmax(np.where(at_home, LOG_NOTHING, -mass / 2))
+    slope = special.softmax(np.where(in_phase & ~at_home, 0, LOG_NOTHING))
+    chances = shares.phase * phase + shares.ridge * ridge + shares.flat / len(sizes)
+    chances += shares.slope * slope
+    by_largest = np.full(most + 1, -np.inf)
+    by_largest[sizes] = np.log(chances) - mass
+    return chances, Bias(by_largest), float(mass[in_phase].max() - mass[ridge.argmax()])
 
 
 class Umbrella:
@@ -69,16 +106,7 @@ class Umbrella:
         mass = self.weights[sizes]
         for (cap, group), table in zip(self.groups, self.tables, strict=True):
             mass[group] += self._add_colour(table[-1], n - sizes[group], cap)
-        # Draws near the barrier give the flux, and those in the phase its mass. The flat part
-        # bounds the weight of a path that jumps over the barrier.
-        at_home = home.reached(sizes)
-        in_phase = at_home | ((sizes > saddle) == home.upwards)
-        phase = special.softmax(np.where(in_phase, mass, -np.inf))
-        ridge = special.softmax(np.where(at_home, _LOG_NOTHING, -mass / 2))
-        self.chances = _PHASE_SHARE * phase + _RIDGE_SHARE * ridge + _FLAT_SHARE / len(sizes)
-        by_largest = np.full(n + 1, -np.inf)
-        by_largest[sizes] = np.log(self.chances) - mass
-        self.log_bias = Bias(by_largest)
+        self.chances, self.log_bias, self.height = flattened(sizes, mass, n, home, saddle)
 
     def draw(self, generator: np.random.Generator, samples: int) -> np.ndarray:
         """Return independent counts, of shape (samples, q)."""
@@ -127,7 +155,7 @@ class Umbrella:
         padded = np.r_[sums[::-1], np.full(cap, -np.inf)]
         terms = np.lib.stride_tricks.sliding_window_view(padded, cap + 1)[self.n - totals]
         terms += self.weights[: cap + 1]
-        scale = np.maximum(terms.max(axis=1), _LOG_NOTHING)
+        scale = np.maximum(terms.max(axis=1), LOG_NOTHING)
         return np.exp(terms - scale[:, None]), scale
 
 
