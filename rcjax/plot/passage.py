@@ -1,7 +1,7 @@
 """Figures of waiting times."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,13 +19,18 @@ _FEW_TIMES = 10  # with fewer, the time axis starts at 0
 _FIT_POINTS = 300
 _LEAST_BINS, _MOST_BINS = 20, 60
 
-Law = Callable[[np.ndarray], np.ndarray]  # from t to P(T > t)
+
+class _Law(NamedTuple):
+    survival: Callable[[np.ndarray], np.ndarray]  # from t to P(T > t)
+    label: str
 
 
 def passage_times(
     result: "PassageTimes", confidence: float = 0.95, *, title: str | None = None
 ) -> Figure:
-    """Draw a histogram of waiting times beside their survival curve, with any Gumbel fit.
+    """Draw a histogram of waiting times beside their survival curve, with any fitted law.
+
+    That law is exponential for escape times, and Gumbel's for all others.
 
     Args:
         result: coupling, meeting, escape or passage times.
@@ -36,7 +41,7 @@ def passage_times(
         raise TypeError(f"result must be waiting times, got {type(result).__name__}")
     curves = result.curves(confidence)
     try:
-        fitted = result.gumbel(confidence).survival
+        fitted = _Law(result.fit(confidence).survival, f"{result.law} fit")
     except ValueError:
         fitted = None
     heading = result.kind.capitalize() if title is None else title
@@ -59,7 +64,7 @@ def passage_times(
     return figure
 
 
-def _tails(tail: Axes, curves: Mapping[str, "Survival"], fitted: Law | None) -> None:
+def _tails(tail: Axes, curves: Mapping[str, "Survival"], fitted: _Law | None) -> None:
     """Draw the curves and their bands on a logarithmic scale."""
     times, value, *_ = next(iter(curves.values()))
     shown = {label: curve for label, curve in curves.items() if len(curve.times)}
@@ -77,11 +82,11 @@ def _tails(tail: Axes, curves: Mapping[str, "Survival"], fitted: Law | None) -> 
         tail.fill_between(at, low, high, step="post", color=colour, alpha=0.2, linewidth=0)
     if fitted is not None:
         grid = np.linspace(start, times[-1], _FIT_POINTS)
-        tail.plot(grid, fitted(grid - 0.5), "--", color=COLOURS[1], label="Gumbel fit")
+        tail.plot(grid, fitted.survival(grid - 0.5), "--", color=COLOURS[1], label=fitted.label)
     tail.set(yscale="log", ylim=(value[value > 0].min(initial=0.3) / 3, 1.3))
 
 
-def _histogram(axes: Axes, times: np.ndarray, survival: np.ndarray, fitted: Law | None) -> None:
+def _histogram(axes: Axes, times: np.ndarray, survival: np.ndarray, fitted: _Law | None) -> None:
     """Draw the mass that the curve loses in each bin, so that censored times count in none."""
     bins = int(np.clip(2 * np.sqrt(len(times)), _LEAST_BINS, _MOST_BINS))
     width = (times[-1] - times[0]) // bins + 1
@@ -91,6 +96,6 @@ def _histogram(axes: Axes, times: np.ndarray, survival: np.ndarray, fitted: Law 
     axes.stairs(density, ends + 0.5, fill=True, alpha=0.5, color=COLOURS[0], label="observed")
     if fitted is not None:
         grid = np.linspace(ends[0], ends[-1], _FIT_POINTS)
-        slope = -np.gradient(fitted(grid), grid)
-        axes.plot(grid + 0.5, slope, "--", color=COLOURS[1], label="Gumbel fit")
+        slope = -np.gradient(fitted.survival(grid), grid)
+        axes.plot(grid + 0.5, slope, "--", color=COLOURS[1], label=fitted.label)
         axes.legend(frameon=False)

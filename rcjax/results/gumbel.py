@@ -6,12 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .cells import Cells
 from .survival import Estimate, LifeTable, normal_estimate
 
-_LEAST_EVENTS = 50
 _FINEST_CELLS = 1000
-_LEAST_IN_CELL = 8
-_CELLS_POWER = 0.35  # the test's cells grow in number as this power of the events
 _LEAST_REDUCED = -50  # P(T > t) is 1 below this, and the exponential would soon overflow
 _MOST_NEWTON_STEPS = 100
 _NEGLIGIBLE_GAIN = 1e-6  # in the log-likelihood
@@ -38,38 +36,16 @@ class GumbelFit(NamedTuple):
 
 def fit(table: LifeTable, confidence: float) -> GumbelFit:
     """Fit by maximum likelihood on grouped times, or raise a ValueError that says why not."""
-    events = int(table.events.sum())
-    if events < _LEAST_EVENTS:
-        raise ValueError(f"a Gumbel fit needs {_LEAST_EVENTS} uncensored times, not {events}")
-    if (table.leaving > table.events)[:-1].any():
-        raise ValueError("a Gumbel fit needs all censoring to be at the budget: finish the run")
-    seen = table.events > 0
-    times, counts = table.times[seen].astype(float), table.events[seen]
-    cuts = (times[1:] + times[:-1]) / 2
-    if events < table.size:
-        cuts, counts = np.r_[cuts, table.times[-1] + 0.5], np.r_[counts, table.size - events]
-
-    cells = events**_CELLS_POWER + 2
-    test_cuts, observed = _pooled(cuts, counts, max(events / cells, _LEAST_IN_CELL))
-    if len(observed) < 4:
-        raise ValueError("the times take too few distinct values to test a Gumbel fit")
+    cells = Cells.of(table, "a Gumbel fit")
+    test_cuts, observed = cells.for_test()
     _, _, chances = _maximise(test_cuts, observed)
     expected = table.size * chances
     chi_square, freedom = float(((observed - expected) ** 2 / expected).sum()), len(observed) - 3
-    values, errors, _ = _maximise(*_pooled(cuts, counts, events / _FINEST_CELLS))
+    values, errors, _ = _maximise(*cells.pooled(cells.events / _FINEST_CELLS))
     location, scale = (normal_estimate(values[k], errors[k], confidence) for k in range(2))
     return GumbelFit(
         location, scale, chi_square, freedom, float(special.chdtrc(freedom, chi_square))
     )
-
-
-def _pooled(cuts: np.ndarray, counts: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
-    """Merge neighbouring cells until each holds `least` times, or for the last half as many."""
-    below = counts.cumsum()
-    kept = [int(below.searchsorted(int(np.ceil(least))))]
-    while kept[-1] < len(cuts) and below[-1] - below[kept[-1]] >= least / 2:
-        kept.append(int(below.searchsorted(below[kept[-1]] + int(np.ceil(least)))))
-    return cuts[kept[:-1]], np.diff(below[kept[:-1]], prepend=0, append=below[-1])
 
 
 def _maximise(cuts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

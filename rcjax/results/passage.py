@@ -8,7 +8,8 @@ import xarray as xr
 
 from .. import _checks, _formats
 from .._formats import Json
-from . import gumbel
+from . import exponential, gumbel
+from .exponential import ExponentialFit
 from .gumbel import GumbelFit
 from .points import as_run
 from .survival import Estimate, LifeTable, Survival, check_chance
@@ -106,6 +107,23 @@ class PassageTimes:
         """
         return gumbel.fit(self._table, check_chance("confidence", confidence))
 
+    def exponential(self, confidence: float = 0.95) -> ExponentialFit:
+        """Fit an exponential law, which escapes over a high barrier follow, and test the fit.
+
+        Raises:
+            ValueError: with fewer than 50 events, too few distinct times, or a partial run.
+        """
+        return exponential.fit(self._table, check_chance("confidence", confidence))
+
+    @property
+    def law(self) -> str:
+        """The law that `summary` and `plot` compare the times with: "exponential" or "Gumbel"."""
+        return "exponential" if self.event == "escaped" else "Gumbel"
+
+    def fit(self, confidence: float = 0.95) -> ExponentialFit | GumbelFit:
+        """Return `exponential` for escape times, and `gumbel` for all others."""
+        return (self.exponential if self.law == "exponential" else self.gumbel)(confidence)
+
     def summary(self, confidence: float = 0.95) -> str:
         """Describe the run and its statistics. `print` shows this too."""
         lines = [self._heading()]
@@ -155,16 +173,15 @@ class PassageTimes:
         beyond = f"  beyond {self.tail_start:,}" if rate.value > 0 else ""
         rows["tail decay rate"] = f"{rate}{beyond}"
         try:
-            fit = self.gumbel(confidence)
+            fit = self.fit(confidence)
         except ValueError as reason:
-            return rows | {"Gumbel fit": f"none: {reason}"}
+            return rows | {f"{self.law} fit": f"none: {reason}"}
         verdict = "rejected" if fit.p_value < 1 - confidence else "not rejected"
         test = f"χ² = {fit.chi_square:.1f} on {fit.degrees_of_freedom} degrees of freedom"
-        return rows | {
-            "Gumbel location": str(fit.location),
-            "Gumbel scale": str(fit.scale),
-            "Gumbel fit": f"{verdict}: {test}, p-value {fit.p_value:.2g}",
-        }
+        for name, value in fit._asdict().items():
+            if isinstance(value, Estimate):
+                rows[f"{self.law} {name}"] = str(value)
+        return rows | {f"{self.law} fit": f"{verdict}: {test}, p-value {fit.p_value:.2g}"}
 
     def to_dict(self, confidence: float = 0.95) -> dict[str, Json]:
         """Return the run's scalar parameters and its statistics as strict JSON.
@@ -176,11 +193,12 @@ class PassageTimes:
         return {name: _formats.plain(value) for name, value in entries.items()}
 
     def _statistics(self, confidence: float) -> dict[str, object]:
-        law: GumbelFit | dict[str, str]
-        try:
-            law = self.gumbel(confidence)
-        except ValueError as reason:
-            law = {"declined": str(reason)}
+        fits: dict[str, object] = {}
+        for fit in (self.gumbel, self.exponential) if self.law == "exponential" else (self.gumbel,):
+            try:
+                fits[fit.__name__] = fit(confidence)
+            except ValueError as reason:
+                fits[fit.__name__] = {"declined": str(reason)}
         return {
             "partial": self.partial,
             f"{self._replica}s": len(self.times),
@@ -190,7 +208,7 @@ class PassageTimes:
             "mean": self.mean(confidence),
             "quantiles": {level: self.quantile(level, confidence) for level in _QUANTILES.values()},
             "tail_rate": self.tail_rate(confidence)._asdict() | {"start": self.tail_start},
-            "gumbel": law,
+            **fits,
         }
 
     def estimates(self, confidence: float = 0.95) -> dict[str, Estimate]:

@@ -14,9 +14,9 @@ from rcjax.results.survival import binomial_limits
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def observed(times, limit=2**62, partial=False):
+def observed(times, limit=2**62, partial=False, event="escaped"):
     """The result of watching each time up to its limit."""
-    variables = {"times": ("run", np.minimum(times, limit)), "escaped": ("run", times <= limit)}
+    variables = {"times": ("run", np.minimum(times, limit)), event: ("run", times <= limit)}
     attrs = {"kind": "escape times", "unit": "steps", "partial": int(partial)}
     return PassageTimes(xr.Dataset(variables, attrs=attrs))
 
@@ -125,6 +125,30 @@ def test_gumbel_p_values_are_uniform(size, scale, limit):
     assert stats.binomtest((p_values < 0.05).sum(), 300, 0.05).pvalue > P_VALUE
 
 
+@pytest.mark.parametrize(
+    ("size", "scale", "limit"), [(100, 1e9, 2**62), (1000, 4, 2**62), (1000, 400, 300)]
+)
+def test_exponential_p_values_are_uniform_and_the_scale_is_covered(size, scale, limit):
+    rng, chance = np.random.default_rng(11), -np.expm1(-1 / scale)
+    fits = [observed(rng.geometric(chance, size), limit).exponential(0.8) for _ in range(200)]
+    assert stats.kstest([fit.p_value for fit in fits], "uniform").pvalue > P_VALUE
+    assert_coverage([fit.scale for fit in fits], scale, 0.8)
+
+
+def test_escape_times_are_tested_against_the_exponential_law():
+    rng = np.random.default_rng(12)
+    result = observed(rng.geometric(1e-3, 1000))
+    assert "exponential fit    not rejected" in result.summary()
+    assert "Gumbel" not in result.summary()
+    assert result.to_dict()["exponential"]["p_value"] == result.exponential().p_value
+    legend = result.plot().axes[0].get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["observed", "exponential fit"]
+    for times in gumbel_times(rng, 1000), 200 + rng.geometric(1e-3, 1000):
+        assert observed(times).exponential().p_value < P_VALUE
+    assert "needs 50 uncensored times" in observed(np.arange(1, 9)).summary()
+    assert "times above 0" in observed(np.arange(100)).summary()
+
+
 def test_gumbel_fit_matches_maximum_likelihood():
     times = gumbel_times(np.random.default_rng(6), 3000, 1e4)
     fit = observed(times).gumbel()
@@ -150,10 +174,10 @@ def test_any_sample_has_a_summary():
     for _ in range(300):
         values = np.exp(rng.uniform(0, rng.uniform(1, 40), rng.integers(1, 60))).astype(np.int64)
         times = rng.choice(values, rng.integers(1, 600), p=rng.dirichlet(np.ones(len(values))))
-        result = observed(times, rng.choice(values))
+        result = observed(times, rng.choice(values), event=rng.choice(["escaped", "arrived"]))
         for estimate in (result.mean(), result.quantile(rng.random())):
             assert estimate.low <= estimate.value <= estimate.high
-        assert "Gumbel fit" in result.summary()
+        assert f"{result.law} fit" in result.summary()
 
 
 @pytest.mark.parametrize(
@@ -169,7 +193,7 @@ def test_any_sample_has_a_summary():
     ids=["one", "all censored", "all equal", "all zero", "none started", "a million"],
 )
 def test_extreme_samples(times, limit, phrase):
-    result = observed(times, limit, partial=limit == 0)
+    result = observed(times, limit, partial=limit == 0, event="arrived")
     assert phrase in result.summary()
     assert (
         json.loads(json.dumps(result.to_dict(), allow_nan=False))["censored"]
