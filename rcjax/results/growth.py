@@ -27,13 +27,15 @@ MeanTime: TypeAlias = _Times | Estimate | Sequence[float] | np.ndarray
 
 @dataclasses.dataclass(frozen=True)
 class GrowthFit:
-    """A weighted least-squares fit of log T = c·n^power + a·log n + b.
+    """A weighted least-squares fit of log T = c·n^power + a·log n + b, with c = 0 if power is 0.
 
     Attributes:
         sizes, power, barrier, confidence: as given to `fit_growth`.
         c, a, b: the coefficients. Their intervals widen with χ² when that exceeds its mean.
-        slopes: the rise of log T per vertex, between each size and the next.
-        chi_square, degrees_of_freedom, p_value: the test of the form; three sizes leave none.
+        slopes: the rise of log T per vertex, between each size and the next; if power is 0, its
+            rise per unit of log n.
+        chi_square, degrees_of_freedom, p_value: the test of the form, if there are more sizes than
+            coefficients.
     """
 
     sizes: np.ndarray
@@ -61,7 +63,7 @@ class GrowthFit:
         return self._described({})
 
     def _described(self, slopes: dict[str, Estimate]) -> str:
-        rows = {"c": self.c, "a": self.a, "b": self.b} | slopes
+        rows = ({"c": self.c} if self.power else {}) | {"a": self.a, "b": self.b} | slopes
         texts = {name: f"{x.value:.4g}  [{x.low:.4g}, {x.high:.4g}]" for name, x in rows.items()}
         if self.barrier is not None:
             texts["free-energy barrier"] = f"{self.barrier:.4g}"
@@ -73,7 +75,7 @@ class GrowthFit:
         exponent = "" if self.power == 1 else f"^{self.power:g}"
         return "\n".join(
             [
-                f"log T = c·n{exponent} + a·log n + b",
+                f"log T = c·n{exponent} + a·log n + b" if self.power else "log T = a·log n + b",
                 _formats.table(texts.items(), "<", indent=2),
                 f"Brackets are {100 * self.confidence:g}% confidence intervals.",
             ]
@@ -94,11 +96,12 @@ def fit_growth(
         times: for each, a result of `rare_escape_time`, `escape_times` or `meeting_times`, an
             `Estimate`, or a pair (mean, standard error).
         barrier: a free-energy barrier, to print beside the slopes.
-        power: fit c·n^power instead of cn; 0.5 tests the growth exp(c√n).
+        power: fit c·n^power instead of cn; 0.5 tests the growth exp(c√n). With 0 that term is
+            left out, which fits the pure power T = exp(b)·n^a.
         confidence: the level of the intervals.
     """
     n = np.asarray(_checks.real("sizes", sizes, 1))
-    power = float(_checks.real("power", power, 0, 4, strict=True))
+    power = float(_checks.real("power", power, 0, 4))
     confidence = check_chance("confidence", confidence)
     if n.ndim != 1 or len(n) < 3 or (np.diff(n) <= 0).any():
         raise ValueError(f"sizes must be three or more increasing numbers, got {n.tolist()}")
@@ -108,16 +111,18 @@ def fit_growth(
         [_log_mean(size, time) for size, time in zip(n, times, strict=True)]
     )
 
-    design = _columns(n, power) / errors[:, None]
+    fitted = slice(0 if power else 1, None)  # n⁰ would repeat the constant
+    design = _columns(n, power)[:, fitted] / errors[:, None]
     solver = np.linalg.pinv(design)
     coefficients = solver @ (logs / errors)
-    chi_square, freedom = float(((design @ coefficients - logs / errors) ** 2).sum()), len(n) - 3
+    chi_square = float(((design @ coefficients - logs / errors) ** 2).sum())
+    freedom = len(n) - len(coefficients)
     spread = np.linalg.norm(solver, axis=1) * math.sqrt(max(1, chi_square / max(freedom, 1)))
-    c, a, b = (normal_estimate(coefficients[k], spread[k], confidence) for k in range(3))
-    slopes, slope_errors = (
-        np.diff(logs) / np.diff(n),
-        np.hypot(errors[1:], errors[:-1]) / np.diff(n),
-    )
+    terms = [Estimate(0.0, 0.0, 0.0, 0.0)] * 3
+    terms[fitted] = [normal_estimate(x, dx, confidence) for x, dx in np.c_[coefficients, spread]]
+    c, a, b = terms
+    widths = np.diff(n if power else np.log(n))
+    slopes, slope_errors = np.diff(logs) / widths, np.hypot(errors[1:], errors[:-1]) / widths
     local = [normal_estimate(slopes[k], slope_errors[k], confidence) for k in range(len(slopes))]
     p_value = float(special.chdtrc(freedom, chi_square)) if freedom else math.nan
     barrier = None if barrier is None else float(barrier)
