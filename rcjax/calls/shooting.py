@@ -92,15 +92,16 @@ class _Shooting(Walk[_Sample]):
         drawn, record = self.state_of(given)
         parts = escape.parts(drawn)
         inside, log_bias = escape.home.reached(parts.max()), jnp.asarray(escape.bias(parts))
+        arrived = escape.target.reached(parts.max())
         return _Sample(
-            # A state in the phase can only begin a path, so it is its own past.
-            leg=jnp.where(inside, FUTURE, PAST).astype(jnp.int64),
+            # A state in the phase or the target can only be an end of a path: it is its own past.
+            leg=jnp.where(inside | arrived, FUTURE, PAST).astype(jnp.int64),
             current=drawn,
             drawn=drawn,
             origin=drawn,
             log_path_bias=log_bias,
             steps=jnp.zeros(len(LEGS), jnp.int64),
-            escaped=jnp.zeros(len(LEGS), bool),
+            escaped=arrived & (jnp.arange(len(LEGS)) == PAST),
             chosen=jax.random.bernoulli(
                 _random.for_purpose(key, f"{escape.purpose}: wait"), _DIRECT_SHARE
             ),

@@ -1,7 +1,7 @@
 """`rcjax mean-field`: theory, samples and escape times on the complete graph."""
 
 import math
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,6 +10,7 @@ import rcjax as rc
 from .. import _formats
 from ..dynamics.registry import ON_COMPLETE_GRAPH
 from . import common
+from .escape import Chains, Confidence, OptionalActive, Rare, Start, report_of
 from .grids import add_ensemble_commands
 
 app = common.new_app("The complete graph with p = lam / n: theory, samples, escapes and pairs.")
@@ -17,7 +18,6 @@ app = common.new_app("The complete graph with p = lam / n: theory, samples, esca
 N = Annotated[int, typer.Option("-n", "--n", help="Number of vertices.")]
 Lam = Annotated[float, typer.Option(help="λ = n p.")]
 Dynamics = Annotated[str, typer.Option(help=f"One of {', '.join(ON_COMPLETE_GRAPH)}.")]
-Phase = Literal["disordered", "ordered"]
 Active = Annotated[int, typer.Option(help="Active colours of chayes-machta.")]
 
 _RARE_SAMPLES = 20_000
@@ -129,8 +129,8 @@ def escape(
     lam: Lam,
     q: common.Q,
     dynamics: Dynamics = "swendsen-wang",
-    start: Annotated[Phase, typer.Option(help="Phase to leave.")] = "disordered",
-    chains: Annotated[int | None, typer.Option(help="Independent chains.  [default: 100]")] = None,
+    start: Start = "disordered",
+    chains: Chains = None,
     max_steps: Annotated[
         int | None,
         typer.Option(help="Steps or sweeps until censoring.  [default: 1e8 / n, at least 1000]"),
@@ -139,17 +139,13 @@ def escape(
         int | None,
         typer.Option(help="Largest class or cluster to reach.  [default: the other phase's]"),
     ] = None,
-    active: Annotated[
-        int | None, typer.Option(help="Active colours of chayes-machta.  [default: 1]")
-    ] = None,
-    rare: Annotated[
-        bool, typer.Option("--rare", help="Use the rare-event estimator, for swendsen-wang.")
-    ] = False,
+    active: OptionalActive = None,
+    rare: Rare = False,
     samples: Annotated[
         int | None,
         typer.Option(help=f"States that --rare shoots from.  [default: {_RARE_SAMPLES:,}]"),
     ] = None,
-    confidence: Annotated[float, typer.Option(help="Level of the intervals.")] = 0.95,
+    confidence: Confidence = 0.95,
     seed: common.Seed = 0,
     progress: common.Progress = None,
     out: common.Out = None,
@@ -159,49 +155,27 @@ def escape(
     shown = common.wants_progress(progress)
     title = f"Escape from the {start} phase: {dynamics}, n = {n:,}, λ = {lam:.8g}, q = {q:g}"
     if rare:
-        if dynamics != "swendsen-wang":
-            raise ValueError(f"--rare needs --dynamics swendsen-wang, got {dynamics!r}")
-        common.refuse_given(
-            "--rare", chains=chains, max_steps=max_steps, target=target, active=active
-        )
-        colours = cast(int, q)  # the estimator refuses a q that is not whole
+        common.refuse_given("--rare", chains=chains, max_steps=max_steps, target=target)
         estimate = rc.mean_field.rare_escape_time(
             seed,
             n,
             lam,
-            colours,
+            q,
             start,
             _RARE_SAMPLES if samples is None else samples,
+            dynamics=dynamics,
+            active=active,
             out=out,
             progress=shown,
         )
-        return _rare_report(estimate, title, confidence)
+        return report_of(estimate, title, confidence)
     if samples is not None:
         raise ValueError("--samples applies only to --rare: use --chains")
     counts = common.given(chains=chains, max_steps=max_steps, target=target, active=active)
     times = rc.mean_field.escape_times(
         seed, n, lam, q, dynamics, start=start, engine="auto", out=out, progress=shown, **counts
     )
-    return common.Report(
-        times.summary(confidence),
-        times.to_dict(confidence) | common.machine(times.dataset.attrs),
-        lambda: times.plot(confidence, title=title),
-        times,
-    )
-
-
-def _rare_report(
-    estimate: "rc.mean_field.RareEscape", title: str, confidence: float
-) -> common.Report:
-    value, low, high = estimate.mean(confidence)[:3]
-    title += f"\nmean {value:.3g} steps, {100 * confidence:g}% interval [{low:.3g}, {high:.3g}]"
-    machine = common.machine(estimate.dataset.attrs)
-    return common.Report(
-        f"{estimate.summary(confidence)}\nRun by the {machine['engine']} engine.",
-        estimate.to_dict(confidence) | machine,
-        lambda: rc.plot.mean_field_landscape(estimate.lam, estimate.q, title=title),
-        estimate,
-    )
+    return report_of(times, title, confidence)
 
 
 add_ensemble_commands(app, [sample, escape])

@@ -14,7 +14,7 @@ of open edges, and their weights come from the law of that number, which the sam
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -24,7 +24,11 @@ from .. import _formats
 from .._formats import Json
 from ..mean_field.phases import Target
 from ..mean_field.theory import Phase
+from .gains import Gains
 from .survival import Estimate, normal_estimate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 KIND = "rare escape"
 LEAST_PATHS = 30
@@ -111,6 +115,26 @@ class RareEscape:
         entries["mean"] = self.mean(confidence)
         return {name: _formats.plain(entries[name]) for name in entries if name != "dataset"}
 
+    def plot(self, confidence: float = 0.95, *, title: str | None = None) -> "Figure":
+        """Draw the barrier that the escape crosses, under a title that gives the estimate."""
+        from ..plot.escape import barrier
+        from ..plot.landscape import mean_field_landscape
+
+        value, low, high, *_ = self.mean(confidence)
+        title = f"Escape from the {self.start} phase: {self.dynamics}" if title is None else title
+        title += f"\nmean {value:.3g} {self.unit}, "
+        title += f"{100 * confidence:g}% interval [{low:.3g}, {high:.3g}]"
+        if self.lam is not None:
+            return mean_field_landscape(self.lam, self.q, title=title)
+        gains, shots = Gains.of(self.dataset), Shots.of(self.dataset)
+        log_law = gains.log_law(np.ones(self.samples, bool))
+        rise = log_law[np.abs(gains.counts - self.dataset.attrs["phase_peak"]).argmin()] - log_law
+        shares = {
+            "shots that reach the target": shots.escaped[:, FUTURE],
+            "pairs of shots that join the phases": on_path(shots),
+        }
+        return barrier(gains.counts, rise, gains.levels, shares, title)
+
 
 class Shots(NamedTuple):
     """What the samples found, by sample."""
@@ -151,7 +175,7 @@ def flux(shots: Shots) -> Flux:
     steps = shots.steps[:, PAST] + shots.steps[:, FUTURE]
     returned = ~shots.escaped[:, PAST] & ~shots.escaped[:, FUTURE]
     # Between the phases either shot may be the past, so each order counts half.
-    log_rate = np.where(shots.inside, 0, -math.log(2)) - shots.log_path_bias
+    log_rate = np.where(shots.steps[:, PAST] > 0, -math.log(2), 0) - shots.log_path_bias
     log_rate = np.where(on_path(shots), log_rate, -np.inf)
     log_stay = np.where(shots.inside | returned, -shots.log_bias, -np.inf)
     log_stay -= special.logsumexp(log_rate)
@@ -253,25 +277,13 @@ def _from_first_state(*sums: np.ndarray) -> np.ndarray:
 
 
 def _with_measured_weights(dataset: xr.Dataset) -> Callable[[np.ndarray, np.ndarray], float]:
-    """Return the log time as a function of which samples' shots count, and which samples' gains.
-
-    Opening one more uniform edge multiplies q^clusters by a factor whose mean is called the gain.
-    The chances of b + 1 and of b open edges have the ratio gain · (m − b)/(b + 1) · p/(1 − p).
-    """
-    shots, m, p = Shots.of(dataset), dataset.attrs["num_edges"], dataset.attrs["p"]
-    levels, gains = dataset["level"].values.astype(np.int64), dataset["gain"].values
-    least = levels.min()
-    b = np.arange(least, levels.max())
-    log_ratios = np.log((m - b) / (b + 1)) + special.logit(p)
+    """Return the log time as a function of whose shots count, and of whose gains."""
+    shots, gains = Shots.of(dataset), Gains.of(dataset)
     log_assumed = dataset["log_chance"].values - shots.log_bias  # the law behind the bias
 
     def log_time(shooting: np.ndarray, measuring: np.ndarray) -> float:
-        measuring = measuring & (levels < m)  # with every edge open, there is no gain
-        counts = np.bincount(levels[measuring])
-        seen = np.flatnonzero(counts)
-        means = np.bincount(levels[measuring], gains[measuring])[seen] / counts[seen]
-        log_law = np.r_[0, np.cumsum(log_ratios + np.log(np.interp(b, seen, means)))]
-        weighted = shots.reweighted(shooting, log_law[levels - least] - log_assumed)
+        log_law = gains.log_law(measuring)[gains.levels - gains.counts[0]]
+        weighted = shots.reweighted(shooting, log_law - log_assumed)
         return math.log(_from_first_state(*_terms(weighted).sum(axis=0)))
 
     return log_time

@@ -79,7 +79,7 @@ def test_a_grid_of_rare_estimates_has_a_table(run, tmp_path):
     ("line", "message"),
     [
         ("escape -n 30 --lam 2 -q 3 --start ordered", "no ordered phase"),
-        (f"escape {MODEL} --rare --dynamics glauber", "needs --dynamics swendsen-wang"),
+        (f"escape {MODEL} --rare --dynamics glauber --active 2", "only to 'chayes-machta'"),
         (f"escape {MODEL} --rare --chains 5", "--chains does not apply"),
         (f"escape {MODEL} --samples 1000", "only to --rare"),
         (f"escape {MODEL} --confidence 95", "--confidence"),

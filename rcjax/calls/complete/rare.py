@@ -21,7 +21,7 @@ from ...ensemble import driver
 from ...mean_field import phases, theory
 from ...mean_field.exact import connected, partition
 from ...mean_field.exact.cluster_umbrella import ClusterUmbrella
-from ...mean_field.exact.umbrella import Umbrella
+from ...mean_field.exact.umbrella import Ends, Shares, Umbrella
 from ...mean_field.theory import Phase
 from ...results import rare
 from ...results.rare import RareEscape as RareEscape
@@ -35,6 +35,9 @@ MOST_COUNTS = 10**8  # samples times colours
 _COUNTS_TOGETHER = 1000
 _VERTICES_TOGETHER, _MOST_TOGETHER = 2**20, 500
 _BLOCKS_KEPT = 4
+
+_SHARES = Shares(phase=0.25, ridge=0.5, flat=0.15, target=0.1)
+_SWENDSEN_WANG_SHARES = Shares(phase=0.25, ridge=0.5, flat=0.25)  # which saved runs depend on
 
 
 def rare_escape_time(
@@ -81,13 +84,15 @@ def rare_escape_time(
     giant = n * float(theory.theta_star(lam, q))  # at the top of the barrier
     purpose = f"{rare.KIND} at {n}"  # so that one seed gives independent errors at different n
 
+    shares = _SWENDSEN_WANG_SHARES if dynamics == "swendsen-wang" else _SHARES
     umbrella: Umbrella | ClusterUmbrella
     if isinstance(chain, SpinChain):
-        umbrella = Umbrella(n, p, chain.q, home, target, (n + (q - 1) * giant) / q)
+        ends = Ends(home, (n + (q - 1) * giant) / q, target)
+        umbrella = Umbrella(n, p, chain.q, ends, shares)
         parts = Partial(jnp.asarray)
     else:
         _checks.integer(f"n, for {dynamics},", n, 1, partition.MOST_VERTICES)
-        umbrella = ClusterUmbrella(n, p, q, home, target, giant)
+        umbrella = ClusterUmbrella(n, p, q, Ends(home, giant, target), shares)
         has_edges = isinstance(chain, Glauber)
         parts = Partial(Glauber.cluster_sizes, chain) if has_edges else Partial(jnp.asarray)
 
@@ -137,7 +142,8 @@ def _clusters(
     def supply(_: jax.Array, sample: int) -> np.ndarray:
         return block(sample // together)[sample % together]
 
-    return Drawn(Partial(_as_given), supply, chain.init)
+    drawn = Drawn(Partial(_as_given), supply)  # cluster sizes are a state as they are
+    return drawn._replace(prepare=chain.init) if isinstance(chain, Glauber) else drawn
 
 
 def _as_given(state: Tree) -> tuple[Tree, Record]:

@@ -9,10 +9,9 @@ import math
 
 import numpy as np
 
-from ..phases import Target
 from .partition import log_connected
 from .transitions import log_class_weight
-from .umbrella import LOG_NOTHING, flattened
+from .umbrella import LOG_NOTHING, Ends, Shares, flattened
 
 _CAP_RATIO = 1.3
 _SURPLUS = 1.3  # proposals for each draw that is wanted, so that one round is usually enough
@@ -27,15 +26,13 @@ class ClusterUmbrella:
 
     Args:
         n, p, q: the model, for any real q > 0.
-        home, target: the phase to leave and the phase to reach, which is never drawn.
-        saddle: the largest cluster at the top of the barrier, roughly.
+        ends: the way of the escape, by the largest cluster.
+        shares: where the draws go.
     """
 
-    def __init__(
-        self, n: int, p: float, q: float, home: Target, target: Target, saddle: float
-    ) -> None:
+    def __init__(self, n: int, p: float, q: float, ends: Ends, shares: Shares) -> None:
         every = np.arange(n + 1)
-        self.n, self.sizes = n, every[1:][~target.reached(every[1:])]
+        self.n, self.sizes = n, shares.sizes(every[1:], ends.target)
         weights = math.log(q) + np.asarray(log_connected(n, p)) + log_class_weight(every, p)
         self.terms = weights + np.log(np.maximum(every, 1))  # log k w(k)
         rounded = _CAP_RATIO ** np.ceil(np.log(self.sizes) / math.log(_CAP_RATIO))
@@ -43,7 +40,7 @@ class ClusterUmbrella:
         self.caps, self.table_of = np.unique(caps, return_inverse=True)
         self.log_z = self._partial_sums(n - self.sizes[0])
         mass = weights[self.sizes] + self.log_z[self.table_of, n - self.sizes]
-        self.chances, self.log_bias, self.height = flattened(self.sizes, mass, n, home, saddle)
+        self.chances, self.log_bias, self.height = flattened(self.sizes, mass, n, ends, shares)
 
     def _partial_sums(self, most: int) -> np.ndarray:
         """Return log z(m) by cap and m, up to the most vertices that a first cluster can leave."""

@@ -26,29 +26,37 @@ class Bias(NamedTuple):
     by_largest: Array
 
     def __call__(self, counts: Array) -> Array:
-        """Return it for the sizes of classes or clusters along the last axis, which may be traced."""
+        """Return it for sizes of classes or clusters, along the last axis. They may be traced."""
         xp = _checks.array_module(self, counts)
         largest = counts.max(axis=-1)
         ties = (counts == largest[..., None]).sum(axis=-1)
         return xp.asarray(self.by_largest)[largest] + xp.log(ties.astype(np.float64))
 
 
+class Ends(NamedTuple):
+    """The way of an escape, in terms of a size that tells the phases apart."""
+
+    home: Target  # the phase to leave
+    saddle: float  # the top of the barrier, roughly
+    target: Target
+
+
 class Shares(NamedTuple):
     """Where the draws go."""
 
-    phase: float = 0.25  # these give its mass
-    ridge: float = 0.5  # those near the top of the barrier give the flux
-    flat: float = 0.25  # these bound the weight of a path that jumps over the barrier
-    slope: float = 0.0  # these lie evenly between the phase and the top
+    phase: float  # these give its mass
+    ridge: float  # those near the top of the barrier give the flux
+    flat: float  # these bound the weight of a path that jumps over the barrier
+    slope: float = 0  # these lie evenly between the phase and the top
+    target: float = 0  # these end the paths that jump into the target from far below it
+
+    def sizes(self, every: np.ndarray, target: Target) -> np.ndarray:
+        """Return those of the sizes that are drawn."""
+        return every if self.target else every[~target.reached(every)]
 
 
 def flattened(
-    sizes: np.ndarray,
-    mass: np.ndarray,
-    most: int,
-    home: Target,
-    saddle: float,
-    shares: Shares = Shares(),  # noqa: B008
+    sizes: np.ndarray, mass: np.ndarray, most: int, ends: Ends, shares: Shares
 ) -> tuple[np.ndarray, Bias, float]:
     """Return the chance to give each size, the bias that this makes, and the barrier's log height.
 
@@ -56,18 +64,22 @@ def flattened(
         sizes: the values to draw of the size that tells the phases apart.
         mass: the logarithm of their probabilities in the model, up to a constant.
         most: the greatest value that the size can have.
-        home, saddle: the phase to leave, and roughly the size at the top of the barrier.
+        ends: where the escape begins, culminates and ends.
         shares: where the draws go.
     """
-    at_home = home.reached(sizes)
-    in_phase = at_home | ((sizes > saddle) == home.upwards)
-    phase = special.softmax(np.where(in_phase, mass, -np.inf))
-    ridge = special.softmax(np.where(at_home, LOG_NOTHING, -mass / 2))
-    slope = special.softmax(np.where(in_phase & ~at_home, 0, LOG_NOTHING))
-    chances = shares.phase * phase + shares.ridge * ridge + shares.flat / len(sizes)
-    chances += shares.slope * slope
+
+    def among(chosen: np.ndarray, log_weights: np.ndarray | int) -> np.ndarray:
+        return special.softmax(np.where(chosen, log_weights, LOG_NOTHING))
+
+    at_home, at_target = ends.home.reached(sizes), ends.target.reached(sizes)
+    in_phase = at_home | ((sizes > ends.saddle) == ends.home.upwards) & ~at_target
+    ridge = among(~at_home & ~at_target, -mass / 2)
+    chances = shares.phase * among(in_phase, mass) + shares.ridge * ridge
+    chances += shares.flat * among(~at_target, 0) + shares.slope * among(in_phase & ~at_home, 0)
+    chances += shares.target * among(at_target, mass)
     by_largest = np.full(most + 1, -np.inf)
-    by_largest[sizes] = np.log(chances) - mass
+    with np.errstate(divide="ignore"):  # a size far inside the target is never drawn
+        by_largest[sizes] = np.log(chances) - mass
     return chances, Bias(by_largest), float(mass[in_phase].max() - mass[ridge.argmax()])
 
 
@@ -80,15 +92,12 @@ class Umbrella:
 
     Args:
         n, p, q: the model.
-        home, target: the phase to leave and the phase to reach, which is never drawn.
-        saddle: the largest class at the top of the barrier, roughly.
+        ends: the way of the escape, by the largest class.
+        shares: where the draws go.
     """
 
-    def __init__(
-        self, n: int, p: float, q: int, home: Target, target: Target, saddle: float
-    ) -> None:
-        sizes = np.arange(math.ceil(n / q), n + 1)
-        sizes = sizes[~target.reached(sizes)]
+    def __init__(self, n: int, p: float, q: int, ends: Ends, shares: Shares) -> None:
+        sizes = shares.sizes(np.arange(math.ceil(n / q), n + 1), ends.target)
         self.n, self.q, self.sizes = n, q, sizes
         self.weights = log_class_weight(np.arange(n + 1), p)
         steps = np.ceil(np.log1p(sizes - n // q) / np.log(_CAP_RATIO))
@@ -106,7 +115,7 @@ class Umbrella:
         mass = self.weights[sizes]
         for (cap, group), table in zip(self.groups, self.tables, strict=True):
             mass[group] += self._add_colour(table[-1], n - sizes[group], cap)
-        self.chances, self.log_bias, self.height = flattened(sizes, mass, n, home, saddle)
+        self.chances, self.log_bias, self.height = flattened(sizes, mass, n, ends, shares)
 
     def draw(self, generator: np.random.Generator, samples: int) -> np.ndarray:
         """Return independent counts, of shape (samples, q)."""
