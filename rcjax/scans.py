@@ -29,7 +29,11 @@ Label: TypeAlias = float | str
 Arguments: TypeAlias = dict[str, object]
 
 # A job's other options, such as `watch`, may take a list as their one value.
-AXES = ("p", "beta", "q", "lam", "n", "degree", "height", "side", "shape", "theta", "dynamics")
+AXES = (
+    *("p", "beta", "q", "lam", "theta", "dynamics"),
+    *("n", "degree", "mean_degree", "height", "side", "shape"),
+)
+_LISTS = ("degrees", "offspring")  # one value of these is a list, and an axis a list of lists
 _SEED_DIGITS = 15  # hexadecimal, so that a seed fits in int64
 
 
@@ -63,7 +67,8 @@ def scan(
         progress: whether to show progress bars.
         **arguments: each goes to `graph` or `model` if they have a parameter of its name, else to
             the job. A list, range or array is an axis if it is theirs or is named p, beta, q,
-            lam, n, degree, height, side, shape, theta or dynamics. A tuple is one value.
+            lam, n, degree, mean_degree, height, side, shape, theta or dynamics. A tuple is one
+            value, and so is a list of numbers for `degrees` or `offspring`.
             `dynamics` may be a function from the model to a dynamics, such as its class, which is
             called at each point. Along an axis it is labelled by its `name`, or else `__name__`.
 
@@ -78,6 +83,7 @@ def scan(
     driver.check_concrete("scans", key, arguments)
     key = _random.as_key(key)
     builder = _Builder(key, graph, model)
+    arguments |= {name: _as_tuples(arguments[name]) for name in _LISTS if name in arguments}
     labelled = [name for name in arguments if name in AXES or name in builder.parameters]
     axes = {name: _values(arguments[name]) for name in labelled if _is_axis(arguments[name])}
     if not axes:
@@ -131,6 +137,14 @@ class _Builder:
         return own | {"model": self.model(**wanted)}
 
 
+def _as_tuples(value: object) -> object:
+    """Turn a list of numbers into a tuple, which is one value, and so each of a list of lists."""
+    if not _is_axis(value):
+        return value
+    entries = _values(value)
+    return tuple(entries) if all(map(np.isscalar, entries)) else list(map(_as_tuples, entries))
+
+
 def _is_axis(value: object) -> bool:
     return isinstance(value, list | range) or getattr(value, "ndim", 0) > 0
 
@@ -157,7 +171,8 @@ def _label(name: str, value: object) -> Label | None:
         names = (getattr(value, "name", None), getattr(maker, "__name__", type(value).__name__))
         return next(word for word in names if isinstance(word, str))
     if isinstance(value, tuple | list):
-        return "x".join(map(str, np.ravel(value))) if all(map(np.isscalar, value)) else None
+        separator = "," if name in _LISTS else "x"
+        return separator.join(map(str, np.ravel(value))) if all(map(np.isscalar, value)) else None
     if isinstance(value, np.generic | np.ndarray | jax.Array) and value.ndim == 0:
         value = value.item()
     if isinstance(value, int | float | str):
@@ -209,7 +224,7 @@ def _run(
                 options |= {} if path is None else {"out": _point_file(path, seed)}
                 point = grid.tabulate(job(seed, **options)).assign_attrs(seed=seed)
                 if isinstance(model := options.get("model"), RandomCluster):
-                    point.attrs["num_edges"] = model.graph.num_edges
+                    point.attrs.setdefault("num_edges", model.graph.num_edges)
                 points[position] = point
         except BaseException as error:
             if not points:

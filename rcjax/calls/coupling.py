@@ -1,5 +1,6 @@
 """Coupling times of Glauber dynamics, for an ensemble of pairs."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .. import _checks, _random
 from .._checks import Array, Subset
-from .._pytree import pytree, replace
+from .._pytree import Tree, pytree, replace
 from ..dynamics.coupling import Coupling
 from ..dynamics.heat_bath import Scan
 from ..engines import pair
@@ -19,17 +20,25 @@ from ..engines.engine import EngineChoice
 from ..engines.layout import Layout, TreeLayout, lay_out, lay_out_graph
 from ..engines.pair import Essentials, PairState
 from ..ensemble import driver, interrupts, store
-from ..ensemble.job import Run
+from ..ensemble.job import Cost, Run
 from ..ensemble.jobs.passage import Passage, Walk
 from ..graph import Graph
 from ..model import RandomCluster, Start, as_configuration
+from ..results import sizes
 from ..results.coupling import CouplingTimes
+from . import padding
 from .chunks import chunked, default_budget
+from .padding import OtherSize, Size, Survey
+
+
+class _OwnGraph(NamedTuple):
+    layout: Layout
+    edges: np.int64 | None = None  # if the others are padding
 
 
 class _Pair(NamedTuple):
     chains: PairState
-    layout: Layout | None  # the pair's own graph, if it has one
+    own: _OwnGraph | None
     disagreed: jax.Array | None  # by recorded time and edge
 
 
@@ -41,19 +50,24 @@ class _Meeting(Walk[_Pair]):
     first: PairState
     recorded: Array | None  # the times at which to note where the chains differ
 
-    def start(self, key: jax.Array, given: Layout | jax.Array) -> _Pair:
-        chains, layout = self.first, given if isinstance(given, Layout) else None
-        if layout is not None:
-            chains = pair.load(layout, chains.upper, chains.lower, self.coupling.watch)
+    def start(self, key: jax.Array, given: _OwnGraph | jax.Array) -> _Pair:
+        chains, own = self.first, given if isinstance(given, _OwnGraph) else None
+        if own is not None:
+            upper = chains.upper
+            if own.edges is not None:
+                upper &= jnp.arange(len(upper)) < own.edges
+            chains = pair.load(own.layout, upper, chains.lower, self.coupling.watch)
         if self.recorded is None:
-            return _Pair(chains, layout, None)
+            return _Pair(chains, own, None)
         differing = chains.upper != chains.lower
-        return _Pair(chains, layout, (self.recorded == 0)[:, None] & differing[None])
+        return _Pair(chains, own, (self.recorded == 0)[:, None] & differing[None])
 
     def advance(
         self, key: jax.Array, state: _Pair, steps: jax.Array, until: jax.Array
     ) -> tuple[_Pair, jax.Array]:
-        coupling = replace(self.coupling, layout=state.layout or self.coupling.layout)
+        coupling = self.coupling
+        if state.own is not None:
+            coupling = replace(coupling, layout=state.own.layout, own_edges=state.own.edges)
         if self.recorded is None or state.disagreed is None:
             chains = coupling.advance(key, state.chains, until, stop=True)
             return state._replace(chains=chains), chains.steps
@@ -62,7 +76,7 @@ class _Meeting(Walk[_Pair]):
         chains = coupling.advance(key, state.chains, jnp.minimum(until, pause))
         row = jnp.where(chains.steps == pause, due, len(self.recorded))
         disagreed = state.disagreed.at[row].set(chains.upper != chains.lower, mode="drop")
-        return _Pair(chains, state.layout, disagreed), chains.steps
+        return _Pair(chains, state.own, disagreed), chains.steps
 
     def arrived(self, state: _Pair) -> jax.Array:
         chains = state.chains
@@ -86,7 +100,7 @@ class _Meeting(Walk[_Pair]):
 
     def rebuild(self, first: _Pair, kept: tuple[Essentials, jax.Array | None]) -> _Pair:
         chains, disagreed = kept
-        return _Pair(pair.rebuild(first.chains, chains), first.layout, disagreed)
+        return _Pair(pair.rebuild(first.chains, chains), first.own, disagreed)
 
 
 def coupling_times(
@@ -114,14 +128,15 @@ def coupling_times(
         model: the model, with q ≥ 1.
         pairs: the number of independent pairs.
         max_steps: the updates after which a pair is censored; by default 100 m (1 + log m) for m
-            edges, and at least 100,000.
+            edges, and at least 100,000. With `fresh_graph`, m is that of the largest graph.
         engine: "auto", "compiled" or "xla". All give the same bits.
         scan: "random" or "systematic".
         upper: the upper chain's start: "open", "closed", or one truth value per edge.
         lower: the lower chain's start, contained in the upper one's.
         censor_to: edges, as a mask or indices. Updates of other edges take time but do nothing.
         watch: the edges on which agreement counts as meeting; by default all.
-        fresh_graph: makes each pair's own graph or boundary from a key, shaped like the model's.
+        fresh_graph: makes each pair's own graph or boundary from a key. The graphs may differ in
+            size, unless p or another option is given edge by edge.
         disagreement_at: times at which to estimate each edge's probability of disagreement.
         out: a netCDF file for checkpoints and the result. A run found there is resumed or extended.
         progress: whether to show a progress bar.
@@ -132,6 +147,8 @@ def coupling_times(
     coupling, cost = chunked(coupling)
     m = coupling.num_edges
     budget = default_budget(m) if max_steps is None else _checks.integer("max_steps", max_steps, 1)
+    named_starts = all(isinstance(start, str) for start in (upper, lower))
+    from_extremes = named_starts and (upper, lower) == ("open", "closed")
     upper, lower = as_configuration("upper", upper, m), as_configuration("lower", lower, m)
     recorded = None if disagreement_at is None else _recorded_times(disagreement_at, budget)
     updated = np.ones(m, bool) if coupling.censor_to is None else coupling.censor_to
@@ -147,17 +164,11 @@ def coupling_times(
     choices = {name: _described(name, mask) for name, mask in masks.items()}
     parameters = model.to_parameters() | choices | {"scan": scan, "fresh_graph": 0}
     parameters["disagreement_at"] = "none" if recorded is None else recorded
-    if fresh_graph is not None:
-        sample = _drawn(fresh_graph, model.graph, jax.random.key(0))
-        parameters |= {"fresh_graph": 1, "graph_maker": store.digest(sample.edges, sample.wiring)}
 
-    draw = None if fresh_graph is None else functools.partial(_drawn, fresh_graph, model.graph)
-
-    def run(layout: Layout, prepare: Callable[[Graph], Layout]) -> CouplingTimes:
-        laid_out = replace(coupling, layout=layout)
-        spec = Run(
+    def specified(laid_out: Coupling, cost: Cost, *starts: Start) -> Run:
+        return Run(
             "coupling times",
-            Passage(_Meeting(laid_out, laid_out.init(upper, lower), recorded), "coalesced"),
+            Passage(_Meeting(laid_out, laid_out.init(*starts), recorded), "coalesced"),
             cost,
             pairs,
             budget,
@@ -168,20 +179,66 @@ def coupling_times(
             coords={} if recorded is None else {"time": recorded},
             summed=() if recorded is None else ("disagreements",),
             notes={"engine": str(coupling.engine), "unit": "updates"},
-            supply=None if draw is None else lambda own_key, _: draw(own_key),
-            prepare=prepare,
         )
+
+    def run(spec: Run, **changes: Tree) -> CouplingTimes:
+        spec = dataclasses.replace(spec, **changes)
         return driver.run(key, spec, out=out, progress=progress, batch=batch)
 
-    # All pairs share one kind of layout, which never changes a result. That of trees is the
-    # faster, so it is kept for as long as every graph drawn fits it.
-    if draw is None or isinstance(coupling.layout, TreeLayout):
-        earlier = interrupts.last_partial()
-        try:
-            return run(coupling.layout, functools.partial(_laid_out_like, coupling.layout))
-        except _UnlikeGraph:
-            interrupts.remember(earlier)  # this run has not stopped
-    return run(lay_out_graph(model.graph), lay_out_graph)
+    if fresh_graph is None:
+        return run(specified(coupling, cost, upper, lower))
+    draw = functools.partial(_drawn, fresh_graph)
+    example = draw(jax.random.key(0))
+    parameters |= {"fresh_graph": 1, "graph_maker": store.digest(example.edges, example.wiring)}
+
+    def with_layout(lay: Callable[[Graph], Layout]) -> CouplingTimes:
+        layout = lay(model.graph)
+        return run(
+            specified(replace(coupling, layout=layout), cost, upper, lower),
+            supply=lambda own_key, _: draw(own_key),
+            prepare=functools.partial(_laid_out_like, model.graph, layout, lay),
+        )
+
+    def alike() -> CouplingTimes:
+        # All pairs share one kind of layout, which never changes a result. That of trees is the
+        # faster, so it is kept for as long as every graph drawn fits it.
+        if isinstance(coupling.layout, TreeLayout):
+            earlier = interrupts.last_partial()
+            try:
+                return with_layout(lay_out)
+            except _UnlikeGraph:
+                interrupts.remember(earlier)  # this run has not stopped
+        return with_layout(lay_out_graph)
+
+    def padded() -> CouplingTimes:
+        per_edge = {
+            "one p for each edge": model.p.ndim > 0,
+            "upper or lower": not from_extremes,
+            "censor_to": censor_to is not None,
+            "watch": watch is not None,
+            "disagreement_at": recorded is not None,
+        }
+        padding.refuse_if_any(per_edge, "the pairs have no edges in common")
+        survey = Survey.of(draw, key, pairs)
+        pad = functools.partial(_padded, survey.room(), survey.tree_bounds)
+        roomy = Coupling(replace(model, graph=pad(Graph([], 1))), scan=scan, engine=engine)
+
+        def supply(own_key: jax.Array, number: int) -> Graph:
+            graph = draw(own_key)
+            survey.check(graph, number)
+            return graph
+
+        largest = max(m, int(survey.edges.max()))
+        return run(
+            specified(*chunked(roomy)),
+            budget=default_budget(largest) if max_steps is None else budget,
+            parameters={k: value for k, value in parameters.items() if k not in sizes.OF_ONE_GRAPH},
+            coords=survey.coords("pair"),
+            supply=supply,
+            prepare=lambda graph: _OwnGraph(lay_out(pad(graph)), np.int64(graph.num_edges)),
+        )
+
+    return padding.in_any_size(out, alike, padded)
 
 
 def _described(name: str, mask: Array) -> str | np.ndarray:
@@ -200,12 +257,10 @@ def _recorded_times(times: ArrayLike, budget: int) -> np.ndarray:
     return np.unique(whole)
 
 
-def _drawn(fresh_graph: Callable[[jax.Array], Graph], template: Graph, key: jax.Array) -> Graph:
+def _drawn(fresh_graph: Callable[[jax.Array], Graph], key: jax.Array) -> Graph:
     graph = fresh_graph(key) if callable(fresh_graph) else None
     if not isinstance(graph, Graph):
         raise TypeError("fresh_graph must be a function from a key to a Graph")
-    if (graph.num_vertices, graph.num_edges) != (template.num_vertices, template.num_edges):
-        raise ValueError(f"fresh_graph gave {graph}, which is not the size of {template}")
     return graph
 
 
@@ -213,9 +268,19 @@ class _UnlikeGraph(ValueError):
     """A pair's own graph needs another kind of layout than the model's."""
 
 
-def _laid_out_like(template: Layout, graph: Graph) -> Layout:
-    layout = lay_out(graph)
+def _laid_out_like(
+    template: Graph, wanted: Layout, lay: Callable[[Graph], Layout], graph: Graph
+) -> _OwnGraph:
+    if Size.of(graph) != Size.of(template):
+        raise OtherSize
+    layout = lay(graph)
     structure: object = jax.tree.structure(layout)
-    if structure != jax.tree.structure(template):
+    if structure != jax.tree.structure(wanted):
         raise _UnlikeGraph
-    return layout
+    return _OwnGraph(layout)
+
+
+def _padded(room: Size, tree_bounds: tuple[int, int] | None, graph: Graph) -> Graph:
+    if tree_bounds is None:
+        return padding.padded(graph, room)
+    return padding.padded_tree(graph, int(room.edges), tree_bounds)

@@ -7,19 +7,22 @@ from typing import TypeAlias
 import jax
 import numpy as np
 
+from .. import _random
 from .._pytree import Tree, replace
 from ..ensemble import programs, store
 from ..ensemble.job import Run
 from ..graph import Graph
 from ..model import RandomCluster
+from ..results import sizes
+from . import padding
+from .padding import OtherSize, Size, Survey
 
 Maker: TypeAlias = Callable[[jax.Array], Graph | RandomCluster]
-
-_GRAPH_ARRAYS = ("edge_tails", "edge_heads", "wiring")
+ChainMaker: TypeAlias = Callable[[RandomCluster, Size | None, int], Tree]
 
 
 class Disorder:
-    """The models that a function draws, all with the sizes and parameters of a template.
+    """The models that a function draws, all with the size and parameters of a template.
 
     Attributes:
         example: the model drawn from one fixed key, which stands for them all.
@@ -43,20 +46,26 @@ class Disorder:
             )
         model = made if isinstance(made, RandomCluster) else replace(self._template, graph=made)
         own, wanted = model.to_parameters(), self._template.to_parameters()
-        for name in "num_vertices", "num_edges", "q", "field":
+        for name in "q", "field":
             if own.get(name, 0) != wanted.get(name, 0):
                 raise ValueError(
                     f"fresh_graph gave {name} = {own.get(name, 0)}, but the model has "
-                    f"{wanted.get(name, 0)}: only the edges, the boundary and p may differ"
+                    f"{wanted.get(name, 0)}: only the graph, the boundary and p may differ"
                 )
         # All chains share one program, which cannot count on what holds for some of the graphs.
         graph = replace(model.graph, rooting=None, single_class=False)
         p = np.broadcast_to(model.p, graph.num_edges) if self.fresh_p else model.p
         return replace(model, graph=graph, p=p)
 
+    def fitted(self, model: RandomCluster) -> tuple[RandomCluster, Size | None]:
+        """Return a drawn model in the shape that all chains share, and its own size if padded."""
+        if Size.of(model.graph) != Size.of(self._template.graph):
+            raise OtherSize
+        return model, None
+
     def parameters(self, of_example: Mapping[str, object]) -> dict[str, object]:
         """Return a run's attributes, without those that hold for the example alone."""
-        drawn = (*_GRAPH_ARRAYS, "p") if self.fresh_p else _GRAPH_ARRAYS
+        drawn = (*sizes.GRAPH_ARRAYS, "p") if self.fresh_p else sizes.GRAPH_ARRAYS
         return {
             "fresh_graph": 1,
             "fresh_p": int(self.fresh_p),
@@ -64,15 +73,13 @@ class Disorder:
             **{name: value for name, value in of_example.items() if name not in drawn},
         }
 
-    def supplied(self, run: Run, chain_for: Callable[[RandomCluster, int], Tree]) -> Run:
-        """Return the run in which replica i follows `chain_for(its model, i)`."""
-        form = _form(chain_for(self.example, 0))
-
-        def supply(own_key: jax.Array, replica: int) -> tuple[RandomCluster, int]:
-            return self._as_model(self._make(own_key)), replica
+    def supplied(self, run: Run, chain_for: ChainMaker) -> Run:
+        """Return the run in which replica i follows `chain_for(*fitted(its model), i)`."""
+        form = _form(chain_for(*self.fitted(self.example), 0))
 
         def prepare(made: tuple[RandomCluster, int]) -> Tree:
-            chain = chain_for(*made)
+            model, replica = made
+            chain = chain_for(*self.fitted(model), replica)
             if _form(chain) != form:
                 raise ValueError(
                     "with fresh_graph, the dynamics must have the same shapes and static fields "
@@ -80,7 +87,51 @@ class Disorder:
                 )
             return chain
 
-        return dataclasses.replace(run, supply=supply, prepare=prepare)
+        return dataclasses.replace(run, supply=self._supply, prepare=prepare)
+
+    def _supply(self, own_key: jax.Array, replica: int) -> tuple[RandomCluster, int]:
+        return self._as_model(self._make(own_key)), replica
+
+
+class PaddedDisorder(Disorder):
+    """The models that a function draws for so many chains, whatever their sizes.
+
+    Attributes:
+        survey: what the chains' graphs are like.
+        room: the size to which they are padded.
+        gains_boundary: whether some chain's graph is wired although the example is not.
+    """
+
+    def __init__(self, make: Maker, template: RandomCluster, key: _random.Key, chains: int) -> None:
+        super().__init__(make, template)
+        per_edge = {"one p for each edge": template.p.ndim > 0 and not self.fresh_p}
+        padding.refuse_if_any(per_edge, "let the function return a model with its own p")
+        self.survey = Survey.of(lambda own_key: self._as_model(make(own_key)).graph, key, chains)
+        self.room = self.survey.room(self.example.graph)
+        self.gains_boundary = self.survey.any_wired and not self.example.graph.wired
+
+    def fitted(self, model: RandomCluster) -> tuple[RandomCluster, Size]:
+        """Return a drawn model with its padding, and its own size."""
+        own = Size.of(model.graph)
+        p = np.pad(model.p, (0, int(self.room.edges - own.edges))) if self.fresh_p else model.p
+        return replace(model, graph=padding.padded(model.graph, self.room), p=p), own
+
+    def parameters(self, of_example: Mapping[str, object]) -> dict[str, object]:
+        """Return a run's attributes, without those that hold for one graph alone."""
+        parameters = super().parameters(of_example)
+        # A saved run that did not record `boundary_connected` cannot go on as one that does.
+        boundary = {"drawn_boundary": 1} if self.gains_boundary else {}
+        return {k: value for k, value in parameters.items() if k not in sizes.OWN} | boundary
+
+    def supplied(self, run: Run, chain_for: ChainMaker) -> Run:
+        """Return that run, with each chain's size as coordinates."""
+        coords = self.survey.coords(run.replica_dim)
+        return super().supplied(dataclasses.replace(run, coords=coords), chain_for)
+
+    def _supply(self, own_key: jax.Array, replica: int) -> tuple[RandomCluster, int]:
+        model, _ = super()._supply(own_key, replica)
+        self.survey.check(model.graph, replica)
+        return model, replica
 
 
 def _form(tree: Tree) -> tuple[object, list[tuple[int, ...]]]:

@@ -14,14 +14,16 @@ from ..dynamics.observables import NAMES, Observer
 from ..dynamics.protocol import Dynamics
 from ..ensemble.jobs.heads import HEAD, HEAD_DIM
 from ..model import RandomCluster
-from . import choosing
+from ..results import sizes
+from . import choosing, padded_chain
 from .choosing import Held
 from .observables import Observable, check_name, check_value
+from .padding import Size
 from .widening import without_overflow
 
 DIMS = {"configuration": ("edge",), "colours": ("vertex",)}
 TAKEN = {
-    *(*NAMES, *DIMS, HEAD, HEAD_DIM, "parameters", "checkpoint"),
+    *(*NAMES, *DIMS, HEAD, HEAD_DIM, *sizes.OWN.values(), "parameters", "checkpoint"),
     *("chain", "draw", "edge", "vertex", "start", "recorded", "finished", "elapsed"),
 }
 
@@ -46,13 +48,16 @@ class GraphChain:
     observables: tuple[Observable, ...] = static()
     configurations: bool = static()
     dtypes: tuple[np.dtype, ...] = static()  # of the state's arrays, as `step` leaves them
+    own: Size | None = None  # if the rest of the graph is padding
 
     @property
     def dynamics(self) -> Dynamics[Tree]:
         """The object that moves the state."""
         return self.held.value
 
-    def moved_to(self, model: RandomCluster, held: Held, starts: Array) -> "GraphChain":
+    def moved_to(
+        self, model: RandomCluster, held: Held, starts: Array, own: Size | None
+    ) -> "GraphChain":
         """Return the chain on another model of the same size, with shapes that all such share."""
         # A built-in class notes its model outside its fields, and so does a subclass of one.
         if not choosing.survives_tracing(held.value, but_for=["model"]):
@@ -67,6 +72,7 @@ class GraphChain:
             labeller=Labeller(model.graph, self.labeller.engine),
             observer=self.observer.on_boundary(model.graph.wiring),
             starts=starts,
+            own=own,
         )
 
     def start(self, key: jax.Array, which: jax.Array) -> Tree:
@@ -81,17 +87,23 @@ class GraphChain:
         seen = _seen(self.dynamics, state)
         labels = self.labeller.label(seen.configuration) if seen.labels is None else seen.labels
         clusters = ClusterState(seen.configuration, labels, seen.colours)
-        values, snapshot = self.observer.measure(clusters)
+        if self.own is None:
+            values, snapshot = self.observer.measure(clusters)
+        else:
+            values, snapshot = padded_chain.measure(self.observer, clusters, self.own)
         if self.configurations:
             values["configuration"] = seen.configuration
             values |= {} if seen.colours is None else {"colours": seen.colours}
-        values |= {own.name: own(snapshot) for own in self.observables}
+        values |= {function.name: function(snapshot) for function in self.observables}
         return state, values | seen.values
 
     def skip(self, key: jax.Array, state: Tree) -> tuple[Tree, jax.Array]:
         """Return the next state and its number of open edges."""
         state = self.dynamics.step(key, state)
-        return state, jnp.count_nonzero(state.configuration)
+        is_open = state.configuration
+        if self.own is not None:
+            is_open = padded_chain.own_edges(is_open, self.own)
+        return state, jnp.count_nonzero(is_open)
 
 
 def _first_state(dynamics: Dynamics[Tree], key: jax.Array, is_open: jax.Array) -> Tree:

@@ -1,5 +1,6 @@
 """Draws from Markov chains on any graph."""
 
+import dataclasses
 from collections.abc import Callable
 from fractions import Fraction
 
@@ -8,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from .. import _checks, _random
-from .._pytree import Tree
+from .._pytree import Tree, replace
 from ..dynamics import registry
 from ..dynamics.edwards_sokal import Labeller, number_of_colours
 from ..dynamics.observables import Observer, Snapshot
@@ -18,14 +19,15 @@ from ..dynamics.spins import SpinDynamics
 from ..engines.engine import Engine, EngineChoice
 from ..engines.spins import MAX_COLOURS
 from ..ensemble import driver
-from ..ensemble.job import Cost
+from ..ensemble.job import Cost, Run
 from ..ensemble.jobs.draws import BURN_IN, Witness, recording
 from ..model import RandomCluster, check_model
-from . import choosing, graph_chain
+from . import choosing, graph_chain, padded_chain, padding
 from .choosing import Held
-from .disorder import Disorder, Maker
-from .graph_chain import DIMS, TAKEN, GraphChain
-from .observables import Observables, traced_all
+from .disorder import Disorder, Maker, PaddedDisorder
+from .graph_chain import DIMS, TAKEN, GraphChain, Seen
+from .observables import Observable, Observables, traced_all
+from .padding import Size
 from .starts import StartChoice, Starts
 
 _STEP_NANOSECONDS = 20  # for each vertex and edge, if the dynamics does not give its cost
@@ -68,8 +70,9 @@ def sample(
         start: "open", "closed", or one truth value per edge. With "both", even chains start open
             and odd chains closed, so that metastability shows. Or a list or an array with one
             start for each chain.
-        fresh_graph: makes each chain's own graph from a key, of the size of the model's, for a
-            disorder average. If it returns a model instead, each chain has its own p too.
+        fresh_graph: makes each chain's own graph from a key, for a disorder average. If it returns
+            a model instead, each chain has its own p too. If the graphs differ in size from the
+            model's, the result has the coordinates `own_vertices` and `own_edges` along the chains.
         observables: JAX functions to record too, by name. Each gets a snapshot with the fields
             `configuration`, `labels`, `sizes` and `colours`, and returns a number or an array.
         configurations: whether to record each `configuration`, and `colours` if there are any.
@@ -89,80 +92,145 @@ def sample(
     """
     check_model(model, takes_field=True)  # the dynamics decides
     driver.check_concrete("samples", key, model, dynamics, start, every)
-    disorder = None if fresh_graph is None else Disorder(fresh_graph, model)
-    if disorder is not None:
-        if hasattr(dynamics, "step") and not isinstance(dynamics, type):
-            raise TypeError(
-                "with fresh_graph, each chain needs its own dynamics: pass a name, or a function "
-                "from the model to one, such as its class"
-            )
-        model = disorder.example
+    request = _Request(
+        dynamics, chains, draws, burn_in, every, start, observables, configurations, active, engine
+    )
 
-    def ready(given: Tree, model: RandomCluster) -> tuple[Held, Fraction]:
+    def run(disorder: Disorder | None) -> xr.Dataset:
+        spec = request.on(model, disorder)
+        return driver.run(key, spec, out=out, progress=progress, batch=batch)
+
+    if fresh_graph is None:
+        return run(None)
+    alike = Disorder(fresh_graph, model)
+    if hasattr(dynamics, "step") and not isinstance(dynamics, type):
+        raise TypeError(
+            "with fresh_graph, each chain needs its own dynamics: pass a name, or a function "
+            "from the model to one, such as its class"
+        )
+
+    def padded() -> xr.Dataset:
+        request.check_any_size(model)
+        return run(PaddedDisorder(fresh_graph, model, key, _checks.integer("chains", chains, 1)))
+
+    return padding.in_any_size(out, lambda: run(alike), padded)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Request:
+    """The arguments of `sample` that say what to do with a model."""
+
+    dynamics: Tree
+    chains: int
+    draws: int
+    burn_in: int | None
+    every: float
+    start: StartChoice
+    observables: Observables | None
+    configurations: bool
+    active: int | None
+    engine: EngineChoice
+
+    def check_any_size(self, template: RandomCluster) -> None:
+        """Refuse what has no meaning unless all graphs have one size."""
+        is_class = isinstance(self.dynamics, type)
+        is_built_in = isinstance(self.dynamics, str) or (
+            is_class and registry.name_of(registry.ON_GRAPH, self.dynamics)
+        )
+        starts = Starts.chosen(self.start, self.chains, template.graph.num_edges)
+        obstacles = {
+            "a dynamics of your own": not is_built_in,
+            "a start given edge by edge": "given" in starts.names,
+            "configurations": bool(self.configurations),
+            "every below 1": bool(np.any(_checks.real("every", self.every, 0, strict=True) < 1)),
+        }
+        padding.refuse_if_any(obstacles, "it needs one size, so sample each graph by itself")
+
+    def on(self, template: RandomCluster, disorder: Disorder | None) -> Run:
+        """Return the run on this model, or on those of the disorder."""
+        example = template if disorder is None else disorder.example
+        model, own = (example, None) if disorder is None else disorder.fitted(example)
+        given, held, spacing = self._ready(model, own)
+        state, seen = graph_chain.shapes(held, model)
+        uses = graph_chain.use, jax.random.key(0), graph_chain.per_edge(model)
+        held, of_dynamics = choosing.identify(given, held, *uses)
+
+        coloured = seen.colours is not None
+        palette = palette_for(number_of_colours(model, MAX_COLOURS)) if coloured else 1
+        recorded = self._traced(template, disorder, seen, palette)
+        measuring, observed = Engine.named(self.engine), model
+        if isinstance(disorder, PaddedDisorder) and disorder.gains_boundary:
+            observed = replace(model, graph=model.graph.with_boundary([0]))
+        starts = Starts.chosen(self.start, self.chains, model.graph.num_edges)
+        chain = GraphChain(
+            held,
+            Labeller(model.graph, measuring),
+            Observer(observed, measuring, palette),
+            starts.configurations(model),
+            recorded,
+            bool(self.configurations),
+            tuple(array.dtype for array in jax.tree.leaves(state)),
+        )
+
+        def own_chain(drawn: RandomCluster, size: Size | None, number: int) -> GraphChain:
+            _, own_held, _ = self._ready(drawn, size)
+            own_start = starts.of_chain(number).configurations(drawn)
+            return chain.moved_to(drawn, own_held, own_start, size)
+
+        digests = [f"{f.name} {f.fingerprint.digest[:16]}" for f in recorded]
+        parameters = of_dynamics | example.to_parameters()
+        parameters["configurations"] = int(chain.configurations)
+        parameters["set_of_observables"] = ", ".join(digests) or "none"
+        parameters |= starts.parameters
+        ranks = {f.name: f.rank for f in recorded} | {k: v.ndim for k, v in seen.values.items()}
+        dims = {name: tuple(f"{name}_dim_{k}" for k in range(ranks[name])) for name in ranks}
+        colourless = [f.name for f in recorded if not f.reads_colours]
+        geometry, usual_burn_in = model.graph.geometry, BURN_IN * getattr(given, "slowness", 1)
+        spec = recording(
+            "samples",
+            chain,
+            _cost(model, held.value, measuring, palette),
+            parameters if disorder is None else disorder.parameters(parameters),
+            starts=starts.names,
+            chains=self.chains,
+            draws=self.draws,
+            burn_in=int(usual_burn_in) if self.burn_in is None else self.burn_in,
+            every=spacing,
+            witness=Witness("open_edges", model.graph.num_edges),
+            dims=DIMS | dims,
+            notes={
+                "engine": str(getattr(given, "engine", measuring)),
+                "unit": getattr(given, "unit", "steps"),
+                "colourless_observables": ", ".join(colourless) or "none",
+                **({} if geometry is None else {"periods": np.array(geometry.periods)}),
+            },
+            opaque=held.opaque or any(f.fingerprint.opaque for f in recorded),
+            portable=choosing.is_built_in(given),
+        )
+        return spec if disorder is None else disorder.supplied(spec, own_chain)
+
+    def _ready(self, model: RandomCluster, own: Size | None) -> tuple[Tree, Held, Fraction]:
+        """Return the dynamics as given, the form of it that runs, and the sweeps between draws."""
+        given = _built(self.dynamics, model, self.active, self.engine)
+        given = given if own is None else padded_chain.within(given, own)
         built_in = choosing.is_built_in(given)
-        running, spacing = choosing.spaced(given, every, built_in)
+        running, spacing = choosing.spaced(given, self.every, built_in)
         running = running.for_sampling(model) if hasattr(running, "for_sampling") else running
-        return Held.of(running, built_in), spacing
+        return given, Held.of(running, built_in), spacing
 
-    given = _built(dynamics, model, active, engine)
-    held, spacing = ready(given, model)
-    state, seen = graph_chain.shapes(held, model)
-    uses = graph_chain.use, jax.random.key(0), graph_chain.per_edge(model)
-    held, of_dynamics = choosing.identify(given, held, *uses)
-
-    coloured = seen.colours is not None
-    per_vertex: Tree = jax.ShapeDtypeStruct((model.graph.num_vertices,), np.int32)
-    snapshot = Snapshot(seen.configuration, per_vertex, per_vertex, seen.colours)
-    palette = palette_for(number_of_colours(model, MAX_COLOURS)) if coloured else 1
-    recorded = traced_all(observables, snapshot, palette, TAKEN | seen.values.keys())
-    measuring, starts = Engine.named(engine), Starts.chosen(start, chains, model.graph.num_edges)
-    chain = GraphChain(
-        held,
-        Labeller(model.graph, measuring),
-        Observer(model, measuring, palette),
-        starts.configurations(model),
-        recorded,
-        bool(configurations),
-        tuple(array.dtype for array in jax.tree.leaves(state)),
-    )
-
-    def own_chain(own: RandomCluster, number: int) -> GraphChain:
-        own_held, _ = ready(_built(dynamics, own, active, engine), own)
-        return chain.moved_to(own, own_held, starts.of_chain(number).configurations(own))
-
-    digests = [f"{f.name} {f.fingerprint.digest[:16]}" for f in recorded]
-    parameters = of_dynamics | model.to_parameters()
-    parameters["configurations"] = int(chain.configurations)
-    parameters["set_of_observables"] = ", ".join(digests) or "none"
-    parameters |= starts.parameters
-    ranks = {f.name: f.rank for f in recorded} | {k: v.ndim for k, v in seen.values.items()}
-    dims = {name: tuple(f"{name}_dim_{k}" for k in range(ranks[name])) for name in ranks}
-    colourless = [f.name for f in recorded if not f.reads_colours]
-    geometry = model.graph.geometry
-    spec = recording(
-        "samples",
-        chain,
-        _cost(model, held.value, measuring, palette),
-        parameters if disorder is None else disorder.parameters(parameters),
-        starts=starts.names,
-        chains=chains,
-        draws=draws,
-        burn_in=int(BURN_IN * getattr(given, "slowness", 1)) if burn_in is None else burn_in,
-        every=spacing,
-        witness=Witness("open_edges", model.graph.num_edges),
-        dims=DIMS | dims,
-        notes={
-            "engine": str(getattr(given, "engine", measuring)),
-            "unit": getattr(given, "unit", "steps"),
-            "colourless_observables": ", ".join(colourless) or "none",
-            **({} if geometry is None else {"periods": np.array(geometry.periods)}),
-        },
-        opaque=held.opaque or any(f.fingerprint.opaque for f in recorded),
-        portable=choosing.is_built_in(given),
-    )
-    if disorder is not None:
-        spec = disorder.supplied(spec, own_chain)
-    return driver.run(key, spec, out=out, progress=progress, batch=batch)
+    def _traced(
+        self, template: RandomCluster, disorder: Disorder | None, seen: Seen, palette: int
+    ) -> tuple[Observable, ...]:
+        """Trace the observables at the template's size, so that no padding enters their digests."""
+        per_vertex: Tree = jax.ShapeDtypeStruct((template.graph.num_vertices,), np.int32)
+        colours = None if seen.colours is None else per_vertex
+        snapshot = Snapshot(graph_chain.per_edge(template), per_vertex, per_vertex, colours)
+        recorded = traced_all(self.observables, snapshot, palette, TAKEN | seen.values.keys())
+        if not isinstance(disorder, PaddedDisorder):
+            return recorded
+        largest = Size(disorder.survey.vertices.max(), disorder.survey.edges.max())
+        sizes = largest, disorder.room, colours is not None
+        return tuple(padded_chain.blind_to_padding(function, *sizes) for function in recorded)
 
 
 def _built(dynamics: Tree, model: RandomCluster, active: int | None, engine: EngineChoice) -> Tree:

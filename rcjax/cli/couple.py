@@ -59,7 +59,9 @@ def couple(
     )
 
     verdict, mixing = mixing_verdict(result, epsilon, confidence)
-    size = f"{model.graph.num_edges:,} edges{', drawn for each pair' * fresh_graph}"
+    fewest, most = result.num_edges.min(), result.num_edges.max()
+    size = f"{fewest:,} edges" if fewest == most else f"{fewest:,} to {most:,} edges"
+    size += ", drawn for each pair" * fresh_graph
     parameters = source.parameters(p, beta)
     title = f"{source.description} ({size}), p = {parameters['p']}, q = {q:g}"
     title += ", systematic scan" * (scan == "systematic")

@@ -5,6 +5,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
@@ -66,7 +67,10 @@ class GraphSource:
     def for_each_replica(self) -> Callable[["Key"], "rc.Graph"]:
         """Return the function for `fresh_graph`, if the graph is random."""
         if not self.random:
-            raise ValueError("--fresh-graph needs a random graph: regular, or a tree with --theta")
+            raise ValueError(
+                "--fresh-graph needs a random graph: regular, erdos-renyi, with-degrees, "
+                "galton-watson, or a tree with --theta"
+            )
         return self.build
 
     def parameters(self, p: float | None, beta: float | None) -> dict[str, float]:
@@ -130,6 +134,72 @@ def regular(degree: Degree, n: Vertices) -> GraphSource:
     return GraphSource(
         lambda key: rc.graphs.random_regular(key, degree, n),
         f"random {degree}-regular graph on {n:,} vertices",
+        random=True,
+    )
+
+
+def erdos_renyi(
+    n: Vertices, mean_degree: Annotated[float, typer.Option(help="Expected degree of a vertex.")]
+) -> GraphSource:
+    """On an Erdős–Rényi graph, whose edges are independent."""
+    return GraphSource(
+        lambda key: rc.graphs.erdos_renyi(key, n, mean_degree),
+        f"Erdős–Rényi graph of mean degree {mean_degree:g} on {n:,} vertices",
+        random=True,
+    )
+
+
+def with_degrees(
+    degrees: Annotated[str, typer.Option(help="The degree of each vertex, such as 3,2,2,1.")],
+    counts: Annotated[
+        str | None, typer.Option(help="How many vertices have each of them.  [default: one each]")
+    ] = None,
+    simple: Annotated[
+        bool, typer.Option("--simple", help="Allow no loops or repeated edges.")
+    ] = False,
+) -> GraphSource:
+    """On a uniform pairing of half-edges with given degrees: the configuration model."""
+    import numpy as np
+
+    from ..graph import MAX_VERTICES
+
+    listed = _numbers("--degrees", degrees) or []
+    repeats = _numbers("--counts", counts) or [1] * len(listed)
+    if len(repeats) != len(listed) or min(repeats) < 0 or not 0 < sum(repeats) <= MAX_VERTICES:
+        raise ValueError(
+            f"--counts must give a number of vertices for each of the {len(listed):,} degrees, "
+            f"with a sum from 1 to {MAX_VERTICES:,}, got {counts!r}"
+        )
+    each = np.repeat(listed, repeats)
+    kind = "graph" if simple else "multigraph"
+    return GraphSource(
+        lambda key: rc.graphs.with_degrees(key, each, simple=simple),
+        f"random {kind} with degrees {each.min()} to {each.max()} on {len(each):,} vertices",
+        random=True,
+    )
+
+
+def galton_watson(
+    offspring: Annotated[
+        str, typer.Option(help="The probabilities of 0, 1, 2, … children, such as 0.1,0.3,0.6.")
+    ],
+    height: Annotated[int, typer.Option(help="Edges from the root to the wired level.")],
+    survive: Annotated[
+        bool, typer.Option("--survive", help="Condition the tree on reaching that level.")
+    ] = False,
+) -> GraphSource:
+    """On a Galton–Watson tree whose last level is wired."""
+    try:
+        chances = [float(Fraction(part)) for part in offspring.split(",")]
+    except (ValueError, ArithmeticError):
+        raise ValueError(
+            f"--offspring takes probabilities with commas between, such as 0.5,1/4,1/4, "
+            f"got {offspring!r}"
+        ) from None
+    mean = sum(children * chance for children, chance in enumerate(chances))
+    return GraphSource(
+        lambda key: rc.graphs.galton_watson(key, chances, height, survive=survive),
+        f"{'surviving ' * survive}Galton–Watson tree of mean {mean:.4g} and height {height}",
         random=True,
     )
 
@@ -228,7 +298,8 @@ def file(
 
 
 KINDS: list[Callable[..., GraphSource]] = [
-    tree, regular, complete, torus, triangular, honeycomb, box, file,
+    tree, regular, erdos_renyi, with_degrees, galton_watson,
+    complete, torus, triangular, honeycomb, box, file,
 ]  # fmt: skip
 
 
@@ -245,7 +316,7 @@ def _joined(describe: Callable[..., GraphSource], command: Callable[..., T]) -> 
         source = describe(**{name: options.pop(name) for name in of_graph})
         return command(source, **options)
 
-    joined.__name__, joined.__doc__ = describe.__name__, describe.__doc__
+    joined.__name__, joined.__doc__ = describe.__name__.replace("_", "-"), describe.__doc__
     return with_options(joined, [*of_graph.values(), *of_command])
 
 

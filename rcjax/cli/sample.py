@@ -66,6 +66,7 @@ def command(
 ) -> common.Report:
     """Sample the model on this graph, and report the estimates."""
     from ..model import in_field
+    from ..results import sizes
 
     if dynamics not in _DYNAMICS:
         raise ValueError(f"--dynamics must be one of {', '.join(_DYNAMICS)}, got {dynamics!r}")
@@ -117,11 +118,11 @@ def command(
     title = f"{source.description}, p = {parameters['p']:.8g}, q = {q:g}"
     title += f", field = {field:g}\n{effort}" if field else f"\n{effort}"
     estimates = rc.summarize(dataset)
-    machine = common.machine(dataset.attrs)
+    machine, facts = common.machine(dataset.attrs), sizes.with_means(dataset).attrs
     data = {
         "graph": source.description,
-        "num_vertices": model.graph.num_vertices,
-        "num_edges": model.graph.num_edges,
+        "num_vertices": facts["num_vertices"],
+        "num_edges": facts["num_edges"],
         **parameters,
         "q": q,
         **common.given(field=field),

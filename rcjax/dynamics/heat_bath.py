@@ -1,6 +1,6 @@
 """The heat-bath rule, as a stream of updates for an engine to replay."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, Self, TypeAlias, get_args
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 
 from .. import _checks, _process, _random
 from .._checks import Array, Subset
-from .._pytree import pytree, static
+from .._pytree import pytree, replace, static
 from ..engines import pair
 from ..engines.engine import Engine, EngineChoice
 from ..engines.kernels.cells import CLOSE, IF_APART, IF_JOINED, SPARE_CELLS
@@ -29,6 +29,7 @@ class HeatBath:
     p: Array
     p_hat: Array
     censor_to: Array | None
+    own_edges: np.int64 | None  # if the others are padding, which is never updated
     scan: Scan = static()
     updates: int = static()
     engine: Engine = static()
@@ -52,6 +53,11 @@ class HeatBath:
         wanted = max(m, 1) if updates is None else updates
         self.updates = _checks.integer("updates", wanted, 1, _MOST_UPDATES)
         self.engine = Engine.named(engine)
+        self.own_edges = None
+
+    def within(self, vertices: np.int64, edges: np.int64) -> Self:
+        """Return the dynamics of the first vertices and edges, if the others are padding."""
+        return replace(self, own_edges=edges)
 
     @property
     def num_edges(self) -> int:
@@ -91,10 +97,11 @@ class HeatBath:
         noise = _random.bits(key, positions)
         if m == 0:
             return jnp.zeros_like(offsets)
+        count = m if self.own_edges is None else jnp.maximum(self.own_edges, 1).astype(jnp.uint32)
         if self.scan == "random":
-            edges, noise = _random.below(noise, m)
+            edges, noise = _random.below(noise, count)
         else:
-            edges = ((jnp.asarray(position) % m).astype(jnp.uint32) + offsets) % m
+            edges = ((jnp.asarray(position) % count).astype(jnp.uint32) + offsets) % count
 
         def opens(chance: Array, order: int) -> jax.Array:
             own_chance = jnp.asarray(chance)[edges] if np.ndim(chance) else chance
@@ -128,7 +135,8 @@ class HeatBath:
         _checks.state_type(state, pair.PairState)
         if state.steps.ndim:
             raise ValueError("the state holds a stack of chains: step them with vmap")
-        return self.advance(_random.spend(key), state)
+        until = None if self.own_edges is None else state.steps + self.own_edges
+        return self.advance(_random.spend(key), state, until)
 
     def essentials(self, state: pair.PairState) -> pair.Essentials:
         """Keep the configurations and the clocks."""

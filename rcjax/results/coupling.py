@@ -10,6 +10,7 @@ import xarray as xr
 from scipy import special
 
 from ..model import RandomCluster
+from . import relaxation, sizes
 from .passage import PassageTimes
 from .survival import Estimate, LifeTable, Survival, binomial_limits, check_chance
 
@@ -34,9 +35,38 @@ class CouplingTimes(PassageTimes):
     @functools.cached_property
     def model(self) -> RandomCluster:
         """The model of the run. With `fresh_graph`, its graph only gave the pairs' size."""
+        if sizes.differ(self.dataset):
+            raise AttributeError(
+                "the pairs had graphs of different sizes, so there is no one model"
+            )
         if not {"edge_tails", "edge_heads", "wiring", "p"} <= set(self.dataset.attrs):
             raise AttributeError("a scan over several graphs keeps none of them: build it again")
         return RandomCluster.from_parameters(self.dataset.attrs)
+
+    @property
+    def num_vertices(self) -> np.ndarray:
+        """The number of vertices of each pair's graph."""
+        return sizes.of_each(self.dataset, "num_vertices", len(self.times))
+
+    @property
+    def num_edges(self) -> np.ndarray:
+        """The number of edges of each pair's graph, which are the updates in one of its sweeps."""
+        return sizes.of_each(self.dataset, "num_edges", len(self.times))
+
+    def mean_sweeps(self, confidence: float = 0.95) -> Estimate:
+        """Return the mean of T over the pair's own number of edges: a lower bound under censoring.
+
+        A pair with no edges counts as 0.
+        """
+        if self.unit != "updates":
+            raise ValueError(f"{self.kind} count {self.unit}, which make no sweeps of the edges")
+        return self._mean_so_far(self.times / np.maximum(self.num_edges, 1), confidence)
+
+    def _mean_so_far(self, values: np.ndarray, confidence: float) -> Estimate:
+        """Return the mean of something that, for a censored pair, can only grow."""
+        so_far = LifeTable(values, np.ones(len(values), bool))
+        so_far.complete = not self.censored
+        return so_far.mean(confidence)
 
     @property
     def cover_times(self) -> np.ndarray:
@@ -58,10 +88,7 @@ class CouplingTimes(PassageTimes):
 
     def excess(self, confidence: float = 0.95) -> Estimate:
         """Return the mean of T minus the pair's own cover time: a lower bound under censoring."""
-        # A censored pair's excess so far is at most its final one.
-        so_far = LifeTable(self.times - self.cover_times, np.ones(len(self.times), bool))
-        so_far.complete = not self.censored
-        return so_far.mean(confidence)
+        return self._mean_so_far(self.times - self.cover_times, confidence)
 
     def disagreement(self, confidence: float = 0.95) -> xr.Dataset:
         """Return each edge's `probability` of disagreement at the times `disagreement_at`.
@@ -94,13 +121,7 @@ class CouplingTimes(PassageTimes):
         """
         epsilon, risk = check_chance("epsilon", epsilon), 1 - check_chance("confidence", confidence)
         attrs, pairs = self.dataset.attrs, len(self.times)
-        # Block dynamics has no such options, and so no such attributes.
-        conditions = _WORST_CASE if "cover_times" in self.dataset else {}
-        for name, (needed, reason) in conditions.items():
-            if not np.array_equal(attrs.get(name, "unknown"), needed):
-                raise ValueError(f"no bound on the mixing time: {reason}")
-        if self.partial:
-            raise ValueError("no bound on the mixing time: the run is partial, so finish it")
+        self._check_worst_case("no bound on the mixing time")
         chance_of_at_most = functools.partial(_binomial_distribution, pairs, epsilon)
         may_exceed = bisect.bisect_right(range(pairs), risk, key=chance_of_at_most) - 1
         if may_exceed < 0:
@@ -118,9 +139,39 @@ class CouplingTimes(PassageTimes):
         sweep = max(int(attrs["num_edges"]), 1) if attrs.get("scan") == "systematic" else 1
         return time + -time % sweep  # rounded up to a multiple
 
+    def relaxation_time(self, confidence: float = 0.95) -> Estimate:
+        """Return 1 / gap of Glauber dynamics, in updates, from the tail of T.
+
+        The interval is wider than that of `tail_rate`, since a rate at a finite time is only near
+        the gap. With too few meetings to show a tail there is no estimate, and `reason` says why.
+
+        Raises:
+            ValueError: with the reason, if the tail of this run does not decay like (1 − gap)^t.
+        """
+        self._check_worst_case("no relaxation time")
+        attrs = self.dataset.attrs
+        if attrs.get("scan") == "systematic" or self.unit != "updates":
+            raise ValueError("no relaxation time: only random scan of single edges is reversible")
+        edges = int(attrs["num_edges"])
+        return relaxation.relaxation_time(self.times, self.coalesced, edges, confidence)
+
+    def _check_worst_case(self, refusal: str) -> None:
+        """Refuse a run whose T does not bound one chain's distance from equilibrium."""
+        # Block dynamics has no such options, and so no such attributes.
+        conditions = _WORST_CASE if "cover_times" in self.dataset else {}
+        for name, (needed, reason) in conditions.items():
+            if not np.array_equal(self.dataset.attrs.get(name, "unknown"), needed):
+                raise ValueError(f"{refusal}: {reason}")
+        if self.partial:
+            raise ValueError(f"{refusal}: the run is partial, so finish it")
+
     def estimates(self, confidence: float = 0.95) -> dict[str, Estimate]:
         """Return the estimates that `rc.scan` tabulates for each point, by name."""
-        return super().estimates(confidence) | self._cover_estimates(confidence)
+        estimates = super().estimates(confidence) | self._cover_estimates(confidence)
+        # Any point of a scan over fresh graphs may have one size by chance.
+        if self.dataset.attrs.get("fresh_graph") and not self.partial:
+            estimates["mean_sweeps"] = self.mean_sweeps(confidence)
+        return estimates
 
     def _cover_estimates(self, confidence: float) -> dict[str, Estimate]:
         estimates = {}
@@ -134,10 +185,18 @@ class CouplingTimes(PassageTimes):
         rows = super()._rows(confidence)
         cover = self._cover_estimates(confidence)
         own = {name.replace("_", " "): str(estimate) for name, estimate in cover.items()}
-        return {"mean": rows["mean"], **own, **rows}
+        if not sizes.differ(self.dataset):
+            return {"mean": rows["mean"], **own, **rows}
+        sweeps = {} if self.partial else {"mean in sweeps": str(self.mean_sweeps(confidence))}
+        edges = sizes.described(self.num_edges)
+        return {"edges": edges, "mean": rows["mean"], **sweeps, **own, **rows}
 
     def _statistics(self, confidence: float) -> dict[str, object]:
-        return super()._statistics(confidence) | self._cover_estimates(confidence)
+        statistics = super()._statistics(confidence) | self._cover_estimates(confidence)
+        if sizes.differ(self.dataset):
+            statistics |= {name: getattr(self, name).mean() for name in sizes.OWN}
+            statistics["mean_sweeps"] = None if self.partial else self.mean_sweeps(confidence)
+        return statistics
 
     def curves(self, confidence: float = 0.95) -> dict[str, Survival]:
         """Return the survival curves of the coupling time and of any cover time, by label."""

@@ -11,6 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..ensemble.jobs import heads
+from . import sizes
 from .burn_in import BurnIn
 from .diagnostics import ChainMean, Design, judge
 from .points import as_run, scalar_coordinates
@@ -28,6 +29,10 @@ _COLOURLESS = (
 )
 _OF_COLOURS = ("largest_class", "magnetisation", "colours", "counts")
 _LONG_DIMS = {"edge", "vertex", "colour"}
+
+
+class Undefined(ValueError):
+    """The run lacks what a quantity needs."""
 
 
 class Draws:
@@ -164,6 +169,7 @@ class Draws:
     def knows_model(self) -> bool:
         """Whether the attributes give p, q and the number of vertices."""
         known = set(self.facts) | ({"p"} if self.facts.get("fresh_p") else set())
+        known |= {"num_vertices"} if sizes.differ(self.dataset) else set()
         return {"p", "q", "num_vertices"} <= known or {"lam", "q", "n"} <= known
 
     @property
@@ -173,7 +179,7 @@ class Draws:
         If each chain drew its own, they are all NaN.
         """
         if self.facts.get("fresh_p"):
-            return np.full(int(self._parameter("num_edges")), np.nan)
+            return np.full(max(int(self.facts.get("num_edges", 1)), 1), np.nan)
         if "p" not in self.facts and {"lam", "n"} <= set(self.facts):
             return np.asarray(self.facts["lam"] / self.facts["n"])
         p = np.asarray(self._parameter("p"), float)
@@ -186,7 +192,15 @@ class Draws:
 
     @property
     def num_vertices(self) -> int:
-        """The number of vertices of the run's graph."""
+        """The number of vertices of the run's graph, or of each of its graphs."""
+        if sizes.differ(self.dataset):
+            counts = np.unique(self.dataset[sizes.OWN["num_vertices"]])
+            if len(counts) > 1:
+                raise Undefined(
+                    "the quantity needs one number of vertices, and the chains' graphs differ in "
+                    "it: divide each chain's draws by its own_vertices instead"
+                )
+            return int(counts[0])
         return int(self._parameter("n" if "n" in self.facts else "num_vertices"))
 
     @property

@@ -63,7 +63,7 @@ def test_chains_on_no_edges_have_met(n):
         ({"watch": np.ones(14, int)}, "bool"),
         ({"censor_to": [0]}, "never meet"),
         ({"disagreement_at": [10**9]}, "disagreement_at"),
-        ({"fresh_graph": lambda key: rc.graphs.tree(3, 2)}, "size"),
+        ({"fresh_graph": lambda key: rc.graphs.tree(3, 2), "watch": [0]}, "other sizes"),
         ({"fresh_graph": True}, "function"),
         ({"pairs": 10**13}, "would need .* GB"),
     ],

@@ -96,7 +96,6 @@ def test_a_scan_draws_a_graph_for_each_chain():
     [
         ({"fresh_graph": True}, "function"),
         ({"fresh_graph": lambda key: None}, "must return a Graph"),
-        ({"fresh_graph": lambda key: rc.graphs.complete(5)}, "num_edges = 10"),
         ({"fresh_graph": lambda key: rc.RandomCluster(PATH, 0.5, 2)}, "q = 2"),
         ({"fresh_graph": fresh_graph, "dynamics": rc.SwendsenWang(MODELS[0])}, "own dynamics"),
     ],
