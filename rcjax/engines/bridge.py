@@ -149,9 +149,10 @@ def _on_cpu(call: Call, rows: jax.Array, tables: Tables) -> Tables:
         len(rows) > 1
         and sum(table.size * table.dtype.itemsize for table in tables) >= cpu.SHARED_BYTES
     )
-    name = cpu.target(call.signature, shareable)
-    run = jax.ffi.ffi_call(name, call.outputs(tables, cpu.CORES), input_output_aliases=call.aliases)
-    return run(rows, *tables)
+    outputs = call.outputs(tables, cpu.CORES)
+    written_bytes = sum(table.shape[1] * table.dtype.itemsize for table in outputs)
+    name = cpu.target(call.signature, shareable, written_bytes > cpu.CACHED_BYTES)
+    return jax.ffi.ffi_call(name, outputs, input_output_aliases=call.aliases)(rows, *tables)
 
 
 def _in_parallel(call: Call, rows: jax.Array, tables: Tables) -> Tables:

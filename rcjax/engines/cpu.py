@@ -6,6 +6,7 @@ XLA calls the machine code directly, so JAX can also keep the program around it 
 import ctypes
 import functools
 import os
+import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +17,7 @@ from . import source
 from .source import Kernel, Signature
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CACHED_BYTES = 1 << 22  # a replica that needs less gains nothing by prefetching
 SHARED_BYTES = 1 << 17  # less work than this is not worth waking a thread for
 
 # A thread uses one row of scratch for all its replicas, which keeps that row in the cache.
@@ -25,6 +27,7 @@ def entry(frame, first, last, thread):
     places, count, columns = table(word(operands, 0))
     rows = array(places, count * columns, int32)
     {tables}
+    {advice}
     for i in range(first, last):
         {invocation}
     return 0
@@ -40,12 +43,12 @@ def share_cores(callers: int) -> None:
 
 
 @functools.cache
-def target(signature: Signature, shareable: bool) -> str:
+def target(signature: Signature, shareable: bool, prefetches: bool) -> str:
     """Compile the kernel, and return the name by which XLA calls it."""
     from . import ffi
 
-    entry = _entry(signature)
-    name = f"rcjax_{entry.__qualname__}_{'shared' if shareable else 'alone'}"
+    entry = _entry(signature, prefetches)
+    name = f"rcjax_{entry.__qualname__}_shared{shareable:d}_prefetches{prefetches:d}"
     handler = ffi.handler(ffi.compiled(entry), _spare_cores if shareable else _no_spare_cores)
     jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(ctypes.c_void_p(handler)), platform="cpu")
     return name
@@ -55,7 +58,9 @@ def launcher(signature: Signature) -> Kernel:
     """Compile the kernel, and return a function that runs it on NumPy's (rows, *tables)."""
     from . import ffi
 
-    entry = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(ffi.compiled(_entry(signature)))
+    entry = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(
+        ffi.compiled(_entry(signature, prefetches=False))
+    )
     written, outputs = len(signature.state), len(signature.state + signature.scratch)
 
     def launch(rows: np.ndarray, *tables: np.ndarray) -> None:
@@ -81,7 +86,7 @@ def _addresses(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 @functools.cache
-def _entry(signature: Signature) -> source.Function:
+def _entry(signature: Signature, prefetches: bool) -> source.Function:
     import numba
 
     from . import ffi
@@ -89,7 +94,12 @@ def _entry(signature: Signature) -> source.Function:
     written, outputs = len(signature.state), len(signature.state + signature.scratch)
     buffers = [f"word(results, {k})" for k in range(outputs)]
     buffers += [f"word(operands, {1 + written + k})" for k in range(len(signature.inputs))]
+    advice = [
+        f"in_large_pages({buffers[written + k]}, {dtype.itemsize})"
+        for k, dtype in enumerate(signature.scratch)
+    ]
     text = _ENTRY.format(
+        advice="; ".join(advice) if sys.platform == "linux" else "",
         operands=ffi.OPERANDS,
         results=ffi.RESULTS,
         tables="; ".join(f"start{k}, _, width{k} = table({at})" for k, at in enumerate(buffers)),
@@ -97,5 +107,8 @@ def _entry(signature: Signature) -> source.Function:
     )
     text += f"# bounds checks: {numba.config.BOUNDSCHECK}"  # Numba's cache would not tell
     dtypes = {str(dtype): dtype.type for dtype in (np.dtype(np.int32), *signature.dtypes)}
-    names = {"ON_GPU": False, "word": ffi.word, "table": ffi.table, "array": ffi.array, **dtypes}
+    helpers = {name: getattr(ffi, name) for name in ("word", "table", "array", "in_large_pages")}
+    names = {"ON_GPU": False, **helpers, **dtypes}
+    if prefetches:
+        names["prefetch"] = ffi.prefetch
     return source.entry(text, signature.kernel, ffi.inlined, names)

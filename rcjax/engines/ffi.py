@@ -6,6 +6,7 @@ A handler shares them out among the threads of XLA's own pool.
 
 import ctypes
 import functools
+import mmap
 import os
 from typing import Any
 
@@ -40,6 +41,8 @@ _free = numba.types.ExternalFunction("free", numba.void(numba.int64))
 _pause = numba.types.ExternalFunction(
     "SwitchToThread" if os.name == "nt" else "sched_yield", numba.int32()
 )
+_advise = numba.types.ExternalFunction("madvise", numba.int32(*[numba.int64] * 3))
+_PAGE, _LARGE_PAGE, _USE_LARGE_PAGES = mmap.PAGESIZE, 1 << 21, 14
 _alive: list[object] = []  # machine code that XLA holds pointers to
 
 
@@ -61,6 +64,21 @@ def array(_: object, address: object, length: object, dtype: Any) -> tuple[objec
         return made._getvalue()
 
     return dtype.dtype[::1](numba.int64, numba.int64, dtype), emit
+
+
+@numba.extending.intrinsic
+def prefetch(_: object, entries: Any, index: object) -> tuple[object, Function]:
+    """Do what `kernels.scalars.prefetch` promises."""
+
+    def emit(context: Any, build: ir.IRBuilder, signature: object, arguments: Any) -> None:
+        first = context.make_array(entries)(context, build, arguments[0]).data
+        place = build.bitcast(build.gep(first, [arguments[1]]), numba.core.cgutils.voidptr_t)
+        to_read_in_every_cache = [ir.IntType(32)(option) for option in (0, 3, 1)]
+        operands = [place, *to_read_in_every_cache]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        build.call(build.module.declare_intrinsic("llvm.prefetch", fnty=kind), operands)
+
+    return numba.void(entries, numba.int64), emit
 
 
 @numba.extending.intrinsic
@@ -91,6 +109,18 @@ def table(buffer: int) -> tuple[int, int, int]:
     """Return the address, the rows and the width of one of XLA's two-dimensional buffers."""
     dims = word(buffer, DIMS)
     return word(buffer, DATA), word(dims, 0), word(dims, 1)
+
+
+@inlined
+def in_large_pages(buffer: int, itemsize: int) -> None:
+    """Ask Linux to back a large buffer with large pages, as NumPy does for its arrays.
+
+    XLA allocates scratch anew for every round, and faulting it in by small pages is slow.
+    """
+    start, rows, width = table(buffer)
+    size = rows * width * itemsize
+    if size >= _LARGE_PAGE:
+        _advise(start - start % _PAGE, size, _USE_LARGE_PAGES)
 
 
 @inlined

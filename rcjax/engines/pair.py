@@ -181,10 +181,11 @@ def _contraction_arrays(cells: int, vertices: int) -> list[Scratch]:
     block, entries, picked, frames = contraction.sizes(cells)
     states, answers = Scratch(cells, np.uint8), Scratch(block, np.uint8)
     words = ends = Scratch(entries, np.int64)
-    up, names = Scratch(vertices, np.uint32), Scratch(vertices, np.int32)
-    indices = Scratch(picked, np.uint32), Scratch(block + 1, np.uint32)
+    up, names = Scratch(vertices, np.uint32), Scratch(vertices + 1, np.int32)
+    picks, busy = Scratch(picked, np.uint32), Scratch(vertices + 2, np.uint8)
+    moves = Scratch(block + 1, np.uint32)
     stacks = Scratch(frames, np.int64), Scratch(leaves.MASKS, np.int64)
-    return [states, answers, words, ends, up, names, *indices, *stacks]
+    return [states, answers, words, ends, up, names, picks, busy, moves, *stacks]
 
 
 def scratch_bytes(layout: Layout) -> int:

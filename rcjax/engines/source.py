@@ -59,19 +59,18 @@ def entry(
     Neither compiler can spread a tuple of arrays over a call, so an entry is written as text. The
     kernel and all that it calls are copied and given to `jit`, so that one source serves both.
     """
+    of_device = {name: names[name] for name in ("ON_GPU", "prefetch") if name in names}
     sources = [text, f"ON_GPU={names['ON_GPU']}", inspect.getsource(_Leaner)]
 
     @functools.cache
     def rebind(function: types.FunctionType) -> Function:
-        scope = function.__globals__ | {
-            "ON_GPU": names["ON_GPU"],
-            "unsigned": np.uint64,
-            "signed": np.int64,
-        }
+        scope = function.__globals__ | of_device | {"unsigned": np.uint64, "signed": np.int64}
         sources.append(inspect.getsource(function))
         for name in function.__code__.co_names:
             if inspect.isfunction(scope.get(name)):
                 scope[name] = rebind(scope[name])
+            elif name == "prefetch" and name in of_device:
+                sources.append("prefetching")
             elif isinstance(scope.get(name), int | float):
                 sources.append(f"{name}={scope[name]}")
         return jit(types.FunctionType(_lean_code(function), scope))

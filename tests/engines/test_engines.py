@@ -9,7 +9,7 @@ from scipy import sparse
 from support import random_multigraph
 
 import rcjax as rc
-from rcjax.engines import pair
+from rcjax.engines import cpu, pair
 from rcjax.engines.engine import Engine
 from rcjax.engines.kernels import search
 from rcjax.engines.kernels.cells import IF_APART
@@ -178,6 +178,18 @@ def test_deep_contraction_equals_search(q, monkeypatch):
     monkeypatch.setattr(pair, "_LEAST_SWEEP", np.inf)
     jax.clear_caches()
     jax.tree.map(np.testing.assert_array_equal, chain.step(0, chain.init()), both)
+    jax.clear_caches()
+
+
+def test_prefetching_in_large_pages_equals_search(monkeypatch):
+    graph = rc.graphs.torus((300, 300))
+    chain = rc.Coupling(rc.RandomCluster(graph, 0.586, 2), updates=graph.num_edges // 8)
+    assert chain.scratch_bytes > cpu.CACHED_BYTES
+    start = chain.init(*np.random.default_rng(0).random(graph.num_edges) < [[0.55], [0.45]])
+    both = chain.step(0, start)
+    monkeypatch.setattr(pair, "_LEAST_SWEEP", np.inf)
+    jax.clear_caches()
+    jax.tree.map(np.testing.assert_array_equal, chain.step(0, start), both)
     jax.clear_caches()
 
 

@@ -6,7 +6,6 @@ Here an edge's state, and any set of chains, has bit 0 for the upper chain and b
 from .scalars import int64, uint32
 
 CHAINS = 3
-_NUMBERS = (1 << 30) - 1
 
 
 def join(low: int, high: int) -> int:
@@ -26,7 +25,7 @@ def edge_of(word: int) -> int:
 
 def number_of(word: int) -> int:
     """Return the place of an update's answer."""
-    return word >> 32 & _NUMBERS
+    return word >> 32
 
 
 def outcome(word: int, joined: int) -> int:

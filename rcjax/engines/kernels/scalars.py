@@ -17,3 +17,7 @@ uint32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
 
 # Each compiler fills this in. A CPU pays for branches that it mispredicts, and a GPU for stores.
 ON_GPU = False
+
+
+def prefetch(array: Integers, index: int) -> None:
+    """Tell a CPU that an entry will be needed soon. Any index is safe, and nothing changes."""

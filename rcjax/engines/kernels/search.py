@@ -16,7 +16,6 @@ from .cells import (
     LANE,
     LOWER,
     MAY_LEAVE,
-    NEVER,
     ORIGIN,
     STEPS,
     STOP,
@@ -40,7 +39,7 @@ _DISAGREEMENT = 4  # among the marks that a side has seen: an edge on which the 
 # What contraction costs beyond the searches, in arcs scanned.
 _CONTRACTION_PER_CALL, _CONTRACTION_PER_VERTEX = 100, 2
 _CONTRACTION_PER_SEARCH, _CONTRACTION_PER_CHANGE = 4, 5
-_TRIAL = 16  # its cost up front, over the saving that must be seen before leaving
+_MOST_TRUST = 32  # its cost up front, over the least saving that must be seen before leaving
 
 
 def _degree(first: Integers, vertex: int) -> int:
@@ -114,9 +113,10 @@ def _run_certain(
 ) -> tuple[int, int, int]:
     """Apply updates from i on, until the end, the countdown's end, or one that asks.
 
-    Returns the position reached, the countdown, and how many cells have changed.
+    Returns the position reached, the countdown, and about how many cells have changed: the last
+    update stands for all, since counting would slow the loop.
     """
-    changes = 0
+    first, old, new = i, 0, 0
     while i < end and countdown:
         update = int64(stream[i])
         if asks(update):
@@ -125,9 +125,8 @@ def _run_certain(
         new = obeyed(old, update, BOTH)
         cells[update >> 2] = new
         countdown -= counted(old, new, meeting, LANE)
-        changes += int64(new != old)
         i += 1
-    return i, countdown, changes
+    return i, countdown, (i - first) * int64(new != old)
 
 
 def _run(
@@ -140,7 +139,7 @@ def _run(
     cells, marks, _, _, _ = graph
     i, end = tally[STEPS] - limits[ORIGIN], limits[END] - limits[ORIGIN]
     up_front = _CONTRACTION_PER_VERTEX * len(marks) + len(cells) // 4 + _CONTRACTION_PER_CALL
-    enough = up_front // _TRIAL if limits[MAY_LEAVE] else NEVER
+    may_leave, trust = limits[MAY_LEAVE] != 0, 1
     countdown, meeting, leaves = tally[COUNTDOWN], is_meeting(tally), False
     while not leaves:
         if meeting:  # spelt out twice, so that the compiler makes a loop for each
@@ -158,7 +157,8 @@ def _run(
         countdown -= counted(old, new, meeting, LANE)
         i += 1
         saving += scanned - _CONTRACTION_PER_SEARCH - changes * _CONTRACTION_PER_CHANGE
-        leaves = saving > enough and saving * (end - i) > up_front * i
+        leaves = saving * trust > up_front and saving * (end - i) > up_front * i and may_leave
+        trust = min(2 * trust, _MOST_TRUST)  # one dear search may be chance
     settle(cells, tally, limits[ORIGIN] + i, countdown, LANE)
     return leaves, saving
 
