@@ -8,10 +8,12 @@ from ._pytree import pytree as pytree
 from ._pytree import static as static
 from .calls.coupling import coupling_times as coupling_times
 from .calls.density import density_of_states as density_of_states
+from .calls.escape import escape_times as escape_times
 from .calls.mixing import mixing_profile as mixing_profile
 from .calls.passage import first_passage as first_passage
 from .calls.perfect import BudgetExhausted as BudgetExhausted
 from .calls.perfect import perfect_samples as perfect_samples
+from .calls.rare import rare_escape_time as rare_escape_time
 from .calls.sampling import sample as sample
 from .dynamics.chayes_machta import ChayesMachta as ChayesMachta
 from .dynamics.coupling import Coupling as Coupling
@@ -38,8 +40,11 @@ from .results.draws import to_arviz as to_arviz
 from .results.estimates import derivatives as derivatives
 from .results.estimates import summarize as summarize
 from .results.functions import estimate as estimate
+from .results.growth import GrowthFit as GrowthFit
+from .results.growth import fit_growth as fit_growth
 from .results.mixing import MixingProfile as MixingProfile
 from .results.passage import PassageTimes as PassageTimes
+from .results.rare import RareEscape as RareEscape
 from .results.reweighting import reweight as reweight
 from .results.survival import Estimate as Estimate
 from .scans import scan as scan

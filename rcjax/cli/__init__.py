@@ -15,7 +15,7 @@ import typer
 
 import rcjax
 
-from . import check, complete_pairs, couple, density, mean_field, sample, tree
+from . import check, complete_pairs, couple, density, escape, mean_field, sample, tree
 from .common import new_app
 
 _OBJECTS_PER_COLLECTION = 100_000
@@ -28,6 +28,7 @@ app = new_app("The random-cluster and Potts models: coupling times, samples, tre
 app.add_typer(couple.app, name="couple")
 app.add_typer(sample.app, name="sample")
 app.add_typer(density.app, name="density")
+app.add_typer(escape.app, name="escape")
 app.command("tree")(tree.command)
 mean_field.app.add_typer(complete_pairs.app)
 app.add_typer(mean_field.app, name="mean-field")
