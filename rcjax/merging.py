@@ -14,7 +14,7 @@ from .calls import tree_samples
 from .ensemble import hosts, store
 from .ensemble.jobs import draws, heads
 from .loading import presented
-from .results import grid, mixing, rare
+from .results import grid, mixing, rare, sizes
 from .results.mixing import MixingProfile
 from .results.passage import EVENTS, PassageTimes
 from .results.points import points_of
@@ -97,7 +97,7 @@ def _merged(runs: list[xr.Dataset]) -> xr.Dataset:
             raise ValueError("a run has unfinished samples: resume it before merging")
         if not all(_has_sources(run) for run in runs):
             return _merged_arrays(runs)
-    runs = [heads.as_coordinate(run) for run in runs]
+    runs = sizes.in_one_form([heads.as_coordinate(run) for run in runs], dim)
     attrs = _shared_attributes(runs)
     runs = _without_repeats([_with_sources(run, dim) for run in runs], dim)
     attrs["budget"] = max(run.attrs["budget"] for run in runs)
@@ -160,11 +160,11 @@ def _with_sources(run: xr.Dataset, dim: str) -> xr.Dataset:
 
 def _without_repeats(runs: list[xr.Dataset], dim: str) -> list[xr.Dataset]:
     """Keep each replica where it went furthest, or else in the largest run that has it."""
-    sizes = np.array([run.sizes[dim] for run in runs])
+    counts = np.array([run.sizes[dim] for run in runs])
     seeds = np.concatenate([run["source_seed"].values for run in runs])
     indices = np.concatenate([run["source_index"].values for run in runs])
     progress = np.concatenate([_progress(run, dim) for run in runs])
-    order = np.lexsort((-sizes.repeat(sizes), -progress, indices, seeds))
+    order = np.lexsort((-counts.repeat(counts), -progress, indices, seeds))
     again = (np.diff(seeds[order]) == 0) & (np.diff(indices[order]) == 0)
     kept = np.ones(len(order), bool)
     kept[order[1:][again]] = False
@@ -175,7 +175,7 @@ def _without_repeats(runs: list[xr.Dataset], dim: str) -> list[xr.Dataset]:
         "independent runs need different seeds",
         stacklevel=4,
     )
-    masks = np.split(kept, sizes.cumsum()[:-1])
+    masks = np.split(kept, counts.cumsum()[:-1])
     for run, mask in zip(runs, masks, strict=True):
         summed = [str(name) for name in run if dim not in run[name].dims]
         if summed and mask.any() and not mask.all():

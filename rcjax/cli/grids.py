@@ -29,7 +29,10 @@ if TYPE_CHECKING:
 Command = Callable[..., Report]
 Csv = Annotated[Path | None, typer.Option(help="CSV file for a grid's table of estimates.")]
 
-_AXES = ("p", "beta", "q", "lam", "n", "degree", "height", "side", "theta", "dynamics")
+_AXES = (
+    *("p", "beta", "q", "lam", "n", "degree", "mean_degree"),
+    *("height", "side", "theta", "dynamics"),
+)
 _TABULATED = (
     "mixing_time",
     "mean_time",

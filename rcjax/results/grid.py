@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from . import sizes
 from .draws import Draws
 from .estimates import derivatives_of, means_of
 from .functions import estimate_at
@@ -49,6 +50,7 @@ def tabulate(
             "a scanned job must return a Dataset, waiting times or configurations, "
             f"got {type(result).__name__}"
         )
+    dataset = sizes.with_means(dataset)
     return dataset.assign({name: x for name, x in columns.items() if name not in dataset})
 
 

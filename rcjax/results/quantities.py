@@ -7,11 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from .._checks import Array
+from .draws import Undefined as Undefined
 from .pools import Covariance, Term, Unweighted, Weighted, names_in
-
-
-class Undefined(ValueError):
-    """The run lacks what a quantity needs."""
 
 
 class Means(Mapping[str, Array]):
