@@ -91,8 +91,9 @@ class EdgeWindow(ClusterDynamics):
 
         The count is of the edges whose ends lay in different clusters before the step.
         """
-        is_open, between = redraw_edges(
+        is_open, labels, between = redraw_edges(
             self.edges,
+            self.representatives,
             self.log_factorials,
             state.configuration,
             state.labels,
@@ -102,7 +103,7 @@ class EdgeWindow(ClusterDynamics):
             seed,
             due,
         )
-        return self.labelled(is_open), between
+        return ClusterState(is_open, labels, None, self.stamp), between
 
 
 def _bias(table: Array, low: Array | int, high: Array | int | None, tilt: Array) -> Bias:

@@ -16,10 +16,11 @@ from .bridge import Scratch
 from .engine import Engine, Operation
 from .kernels.scalars import Floats, Integers, int64, uint32
 from .kernels.stream import INCREMENT, below, bits, uint64, uniform
+from .kernels.union_find import flatten, unite
+from .labels import union_find
 
 _NEGLIGIBLE = 45.0  # a weight whose logarithm is this far below the largest is lost in rounding
 _LABEL_BITS = 32
-_INACTIVE = -1
 
 
 class Bias(NamedTuple):
@@ -33,6 +34,7 @@ class Bias(NamedTuple):
 
 def redraw_edges(
     edges: Array,
+    representatives: Array,
     log_factorials: Array,
     is_open: Array,
     labels: Array,
@@ -41,15 +43,16 @@ def redraw_edges(
     bias: Bias,
     seed: jax.Array,
     due: Array | bool,
-) -> tuple[jax.Array, jax.Array]:
-    """Return the new configuration, and how many edges ran between two of the old clusters.
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """Return the new configuration and labels, and how many edges joined two old clusters.
 
     `seed` is the two uint64 words of the stream. Unless the step is `due`, nothing changes.
     """
     m = len(edges)
-    if (np.shape(is_open), np.shape(log_factorials)) != ((m,), (m + 1,)):
-        raise ValueError(f"the configuration has shape {np.shape(is_open)}, not ({m},)")
-    state = [is_open.astype(jnp.uint8), jnp.zeros(1, jnp.int64)]
+    shapes = np.shape(is_open), np.shape(labels), np.shape(log_factorials)
+    if shapes != ((m,), np.shape(representatives), (m + 1,)):
+        raise ValueError("the state has other shapes than the graph: it belongs to another")
+    state = [is_open.astype(bool).astype(jnp.uint8), labels, jnp.zeros(1, jnp.int64)]
     limits = jnp.stack([jnp.asarray(x, jnp.int64) for x in (bias.low, bias.high, due)])
     reals = jnp.stack([jnp.asarray(x, jnp.float64) for x in (q, active, bias.tilt)])
     scratch = [
@@ -57,9 +60,9 @@ def redraw_edges(
         Scratch(m + 1, np.uint32),
         Scratch(len(bias.table), np.float64),
     ]
-    inputs = [edges, labels, log_factorials, bias.table, limits, reals, seed]
-    redrawn, between = Engine.COMPILED.run(Operation(redraw), state, inputs, scratch)
-    return redrawn != 0, between[0]
+    inputs = [edges, representatives, log_factorials, bias.table, limits, reals, seed]
+    redrawn, labels, between = Engine.COMPILED.run(Operation(redraw), state, inputs, scratch)
+    return redrawn != 0, labels, between[0]
 
 
 def _weighted_choice(weights: Floats, count: int, lot: float) -> int:
@@ -77,28 +80,28 @@ def _weighted_choice(weights: Floats, count: int, lot: float) -> int:
     return passed
 
 
-def _open_subset(
-    is_open: Integers, eligible: Integers, count: int, wanted: int, counter: int, tweak: int
-) -> None:
-    """Open a uniform subset of the eligible edges. Only it or its complement is shuffled out."""
+def _choose(eligible: Integers, count: int, wanted: int, counter: int, tweak: int) -> int:
+    """Gather a uniform subset of the eligible edges in a row, and return where that begins.
+
+    Only the subset or its complement is shuffled to the front, whichever is smaller.
+    """
     picked = min(wanted, count - wanted)
     for k in range(picked):
         counter += uint64(int64(INCREMENT))
         other = k + below(bits(counter, tweak), count - k)
         eligible[k], eligible[other] = eligible[other], eligible[k]
-    first = int64(0) if picked == wanted else picked
-    for k in range(first, first + wanted):
-        is_open[eligible[k]] = 1
+    return int64(0) if picked == wanted else picked
 
 
 def redraw(
     is_open: Integers,
+    labels: Integers,
     between: Integers,
     tags: Integers,
     eligible: Integers,
     weights: Floats,
     edges: Integers,
-    labels: Integers,
+    representatives: Integers,
     log_factorials: Floats,
     table: Floats,
     limits: Integers,
@@ -115,21 +118,27 @@ def redraw(
     for vertex in range(len(labels)):
         label = int64(uint32(labels[vertex]))
         lot = uniform(bits(counter + uint64(label) * increment, tweak)) * q
-        colour = int64(lot) if lot < active else int64(_INACTIVE)
+        # An inactive vertex gets a colour of its own. Its loops are redrawn, which does no harm.
+        colour = int64(lot) if lot < active else -1 - vertex
         tags[vertex] = colour << _LABEL_BITS | label
+        labels[vertex] = representatives[vertex]
     counter += uint64(len(labels)) * increment
 
     count = crossing = kept = int64(0)
     for edge in range(len(is_open)):
-        tail, head = tags[uint32(edges[2 * edge])], tags[uint32(edges[2 * edge + 1])]
-        agrees = int64(((tail ^ head) >> _LABEL_BITS == 0) & (tail >= 0))
+        difference = tags[uint32(edges[2 * edge])] ^ tags[uint32(edges[2 * edge + 1])]
         eligible[count] = edge
-        count += agrees
-        crossing += int64(tail != head)
-        is_open[edge] &= 1 - agrees
-    for edge in range(len(is_open)):
-        kept += int64(is_open[edge])
+        count += int64(difference >> _LABEL_BITS == 0)
+        crossing += int64(uint32(difference) != 0)
     between[0] = crossing
+    if active < q:
+        for k in range(count):
+            is_open[eligible[k]] = 0
+        for edge in range(len(is_open)):
+            kept += int64(is_open[edge])
+    else:  # every open edge is eligible
+        for edge in range(len(is_open)):
+            is_open[edge] = 0
 
     # If the window is out of reach, the count that comes nearest to it is the only choice.
     least, most = min(max(low - kept, 0), count), min(max(high - kept, 0), count)
@@ -139,4 +148,14 @@ def redraw(
             ways = -log_factorials[j] - log_factorials[count - j]
             weights[j - least] = ways + tilt * j + table[kept + j - low]
         wanted += _weighted_choice(weights, most + 1 - least, uniform(bits(counter, tweak)))
-    _open_subset(is_open, eligible, count, wanted, counter, tweak)
+    first = _choose(eligible, count, wanted, counter, tweak)
+    for k in range(first, first + wanted):
+        is_open[eligible[k]] = 1
+
+    if kept > 0:
+        union_find(labels, eligible, edges, is_open)
+    else:  # the open edges are listed already, which saves a pass over a dense graph
+        for k in range(first, first + wanted):
+            edge = int64(eligible[k])
+            unite(labels, uint32(edges[2 * edge]), uint32(edges[2 * edge + 1]))
+        flatten(labels, len(labels))
