@@ -59,7 +59,7 @@ def density_of_states(
             200, and ⌈q / 10⌉ times that, up to 100 times.
         p: the values of p that matter, such as (0.7, 0.8). Fewer windows then cover all p from
             the least to the greatest. By default they cover every p, but on a dense graph they end
-            where the open edges connect it: beyond, only Ω is known, and no other mean.
+            where the open edges connect it: beyond, `observables` have no estimate.
         observables: JAX functions to record beside those of `rc.sample`, by name. Each gets a
             snapshot with the fields `configuration`, `labels` and `sizes`.
         out: a netCDF file for checkpoints and the result. A run found there is resumed, or

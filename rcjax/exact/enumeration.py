@@ -111,7 +111,8 @@ def _compiled(formula: Callable[..., Array], model: RandomCluster) -> Array:
 
 
 def _evaluate(formula: Callable[..., Array], model: RandomCluster) -> Array:
-    check_size(model, MAX_EDGES, "use rc.tree on a tree, or estimate it with rc.sample")
+    remedy = "use rc.tree on a tree, or estimate it with rc.density_of_states or rc.sample"
+    check_size(model, MAX_EDGES, remedy)
     if _checks.is_traced(model):
         _process.check()
         return answer_for(model, _compiled(formula, model))

@@ -12,6 +12,7 @@ from scipy import special
 
 from .. import _checks, _formats
 from .._formats import Json
+from ..dynamics.observables import NAMES as OF_CLUSTERS
 from .edge_law import NEGLIGIBLE_MASS, PHASES, EdgeLaw, Phase, Tilted, equal_peaks
 from .ratios import ESTIMATE, TOTAL, Ratios
 from .survival import Estimate, Withheld
@@ -112,10 +113,13 @@ class DensityOfStates:
 
     def law(self, p: float) -> EdgeLaw:
         """Return the law of the number of open edges, with its peaks and its valley."""
-        if isinstance(tilted := self._at(p), Withheld):
-            unknown = np.full(self.num_edges + 1, np.nan)
-            return EdgeLaw(unknown, unknown, reason=tilted.reason)
-        return tilted.law()
+        tilted, reason = self._at(p), self.log_partition(p).reason
+        if isinstance(tilted, Tilted) and not reason:
+            reason = None if tilted.valley is None else self.weight(p).reason
+            if not reason:
+                return tilted.law()
+        unknown = np.full(self.num_edges + 1, np.nan)
+        return EdgeLaw(unknown, unknown, reason=reason)
 
     def mean(
         self, name: str, p: float, confidence: float = 0.95, *, phase: Phase | None = None
@@ -128,7 +132,9 @@ class DensityOfStates:
         ratios, chances = self._ratios, tilted.chances(phase)
         if name == "open_edges":
             return ratios.estimate(chances @ tilted.counts, confidence)
-        if chances[ESTIMATE, tilted.counts > ratios.most].sum() > NEGLIGIBLE_MASS:
+        # Past a saturated run's windows the clusters stay as they are, but the edges do not.
+        beyond = chances[ESTIMATE, tilted.counts > ratios.most].sum()
+        if beyond > NEGLIGIBLE_MASS and name not in OF_CLUSTERS:
             return self._uncovered(p)
         if not np.isfinite(self._totals[name]).all():
             return Withheld("not finite: some draws are NaN or infinite")

@@ -16,8 +16,8 @@ _LEAST_REALISATIONS = 8
 _MOST_R_HAT = 1.05
 _MOST_STANDARD_ERRORS = 4
 _SLOW_WINDOW = (
-    "if they are metastable, time their escape with rc.first_passage or "
-    "rc.mean_field.rare_escape_time"
+    "if they are metastable, find the equilibrium with rc.density_of_states, and time their "
+    "escape with rc.first_passage or rc.mean_field.rare_escape_time"
 )
 
 

@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 import xarray as xr
-from scipy import special
+from scipy import ndimage, special
 
 from .autocorrelation import widening
 from .diagnostics import rounded_up
@@ -31,7 +31,7 @@ _LEAST_VISITS = 2  # to each count, from each start
 _FALSE_ALARM = 1e-4  # the chance that any window of a sound run is taken for unmixed
 _USUAL_ERRORS, _MOST_ERRORS = 2, 4  # deviations that are common, and that chance cannot explain
 _ROUNDING = 1e-9
-_SATURATED = 2e-3  # log Ω is taken for known where the clusters left over can add no more to it
+_SATURATED = 0.05  # log Ω is taken for known where the clusters left over can add no more to it
 
 
 class Ratios:
@@ -124,39 +124,40 @@ class Ratios:
         return mean[self._used], self._noise(parts)
 
     def _solve(self) -> str | None:
-        """Chain the ratios together from the known ends, unless they contradict each other."""
-        attrs, m, log_q = self._dataset.attrs, self._m, math.log(self._q)
-        between, parts = self._pooled(self._dataset["between_clusters"].values)
-        counts = self._bounds[:-1, None] + np.arange(between.shape[1])
-        closed = np.maximum(m - counts, 1)
-        # The ratio, over what it would be for q = 1.
-        gain = np.maximum(1 - between / closed, 0) + between / (closed * self._q)
-        parts *= ((1 / self._q - 1) / (closed * gain) * (counts < self.most))[:, None]
-        if unmixed := self._unmixed_window(parts.sum(axis=2)):
-            return unmixed
+        """Chain the ratios together from the known ends, unless they contradict each other.
 
-        # log Ω less its binomial coefficient, and its noise, from the least count on.
-        excess = np.log(gain[self._used])
-        excess = np.cumsum(excess) - excess
-        noise = self._noise(parts)
-        noise = np.cumsum(noise, axis=1) - noise
-        clusters, _ = self._pooled(self._dataset[TOTAL + "clusters"].values)
-        spare = clusters[self._used][-1] - attrs["least_clusters"]
-        self.saturated = spare * log_q < _SATURATED
-        first, last = attrs["most_clusters"] * log_q, attrs["least_clusters"] * log_q
+        The work is on the excess of log Ω over the log of the number of configurations.
+        """
+        attrs, m, log_q = self._dataset.attrs, self._m, math.log(self._q)
+        log_gains, parts = self._log_gains()
+        by_chain = parts.sum(axis=2)
+        if unmixed := self._unmixed_window(by_chain):
+            return unmixed
+        excess, noise = _sums_below(log_gains), _sums_below(self._noise(parts))
+        if _depends_on_start(noise[:, -1]):
+            return (
+                "chains disagree: across the windows, those from one extreme see more edges "
+                f"between clusters; use {self.longer_burn_in}"
+            )
+        at_none, at_all = attrs["most_clusters"] * log_q, attrs["least_clusters"] * log_q
+        doubt = self._doubt_at_most()
+        self.saturated = doubt < _SATURATED
+
         if self.least > 0:
-            excess, noise = excess - excess[-1] + last, noise - noise[:, -1:]
-        else:
-            excess += first
-        if self.least == 0 and self.saturated:
-            misfit, spread = excess[-1] - last, float(noise[RANDOM, -1].std())
-            if abs(misfit) > _MOST_ERRORS * self.widening * spread + _SATURATED:
+            excess, noise = excess - excess[-1] + at_all, noise - noise[:, -1:]
+        elif not self.saturated:
+            excess += at_none
+        else:  # both ends are known, and the noisy windows take up the misfit between them
+            misfit, its_noise = at_none + excess[-1] - at_all, noise[:, -1].copy()
+            its_noise[RANDOM] += np.resize([doubt, -doubt], _RANDOM_VARIANTS)
+            if abs(misfit) > _MOST_ERRORS * self.error(its_noise) + _ROUNDING * (at_none + 1):
                 return (
                     f"chains disagree: the windows add up to a log Ω that is off by {misfit:.3g} "
                     f"where it is known; use {self.longer_burn_in}"
                 )
-            share = self._share_of_noise(parts)
-            excess, noise = excess - misfit * share, noise - noise[:, -1:] * share.astype("f4")
+            share = self._share_of_noise(by_chain)
+            excess += at_none - misfit * share
+            noise -= np.outer(its_noise, share.astype(noise.dtype))
 
         b = np.arange(m + 1)
         log_choose = -special.betaln(b + 1, m - b + 1) - math.log(m + 1)
@@ -164,6 +165,27 @@ class Ratios:
         self.log_density = np.where(known, log_choose + excess[self.places(b)], -np.inf)
         self.log_density_noise = noise
         return None
+
+    def _log_gains(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the log of each ratio over that for q = 1, and each chain's part in its error."""
+        between, parts = self._pooled(self._dataset["between_clusters"].values)
+        counts = self._bounds[:-1, None] + np.arange(between.shape[1])
+        closed = np.maximum(self._m - counts, 1)
+        gains = np.maximum(1 - between / closed, 0) + between / (closed * self._q)
+        slopes = np.where(counts < self.most, (1 / self._q - 1) / (closed * gains), 0)
+        return np.log(gains[self._used]), parts * slopes[:, None]
+
+    def _doubt_at_most(self) -> float:
+        """Bound what the clusters that are still apart at the greatest count add to log Ω.
+
+        By Jensen's inequality that is at most log q times their mean number, which falls with the
+        count. One more draw than was seen is taken to have had such a cluster.
+        """
+        if self.most == self._m:
+            return 0.0
+        clusters = self._by_window(self._dataset[TOTAL + "clusters"].values)[-1].sum()
+        spare = (clusters + 1) / self._visits[-1].sum() - self._dataset.attrs["least_clusters"]
+        return float(spare * math.log(self._q))
 
     def places(self, counts: np.ndarray) -> np.ndarray:
         """Return where the counts are in arrays over the covered ones, or where the nearest is."""
@@ -182,28 +204,27 @@ class Ratios:
 
     def estimate(self, variants: np.ndarray, confidence: float) -> Estimate:
         """Return the estimate of a number from its variants, unless it depends on the start."""
-        by_start = abs(variants[BY_START] - variants[ESTIMATE])
-        if by_start > _MOST_ERRORS * _spread(variants) + _ROUNDING * abs(variants[ESTIMATE]):
+        if _depends_on_start(variants):
             return Withheld(
                 f"chains disagree: the value depends on the start; use {self.longer_burn_in}"
             )
         return normal_estimate(variants[ESTIMATE], float(self.error(variants)), confidence)
 
-    def _share_of_noise(self, parts: np.ndarray) -> np.ndarray:
+    def _share_of_noise(self, by_chain: np.ndarray) -> np.ndarray:
         """Return how much of the variance of the whole sum of log ratios lies below each count."""
-        by_window = (parts.sum(axis=2) ** 2).sum(axis=1)
-        by_count = np.repeat(by_window / self._widths, self._widths)
-        below = np.cumsum(by_count) - by_count
+        # Unsmoothed, a window whose chains happened to agree would be trusted too much.
+        by_window = ndimage.convolve1d((by_chain**2).sum(axis=1), [1, 2, 1])
+        below = _sums_below(np.repeat(by_window / self._widths, self._widths))
         return below / below[-1] if below[-1] else below
 
-    def _unmixed_window(self, parts: np.ndarray) -> str | None:
-        """Apply Student's test to the two starts in each window, given by window and chain."""
+    def _unmixed_window(self, by_chain: np.ndarray) -> str | None:
+        """Apply Student's test to the two starts in each window."""
         half = self.chains // 2
-        opened = parts[self._from_open].reshape(-1, half)
-        closed = parts[~self._from_open].reshape(-1, half)
+        opened = by_chain[self._from_open].reshape(-1, half)
+        closed = by_chain[~self._from_open].reshape(-1, half)
         gaps = np.abs(opened.mean(axis=1) - closed.mean(axis=1))
         errors = np.sqrt((opened.var(axis=1, ddof=1) + closed.var(axis=1, ddof=1)) / half)
-        critical = -special.stdtrit(self.chains - 2, _FALSE_ALARM / (2 * len(parts)))
+        critical = -special.stdtrit(self.chains - 2, _FALSE_ALARM / (2 * len(by_chain)))
         unmixed = np.flatnonzero(gaps > critical * errors)
         if not len(unmixed):
             return None
@@ -216,3 +237,12 @@ class Ratios:
 
 def _spread(variants: np.ndarray) -> np.ndarray:
     return np.sqrt(np.mean((variants[RANDOM] - variants[ESTIMATE]) ** 2, axis=0))
+
+
+def _depends_on_start(variants: np.ndarray) -> bool:
+    by_start = abs(variants[BY_START] - variants[ESTIMATE])
+    return by_start > _MOST_ERRORS * _spread(variants) + _ROUNDING * abs(variants[ESTIMATE])
+
+
+def _sums_below(terms: np.ndarray) -> np.ndarray:
+    return np.cumsum(terms, axis=-1) - terms
