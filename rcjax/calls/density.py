@@ -5,7 +5,6 @@ import math
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from .. import _checks, _random
 from .._pytree import Tree
@@ -21,7 +20,7 @@ from ..results.density import KIND, DensityOfStates
 from ..results.ratios import LEAST_CHAINS, TOTAL
 from .observables import Observables, traced_all
 from .tallies import BLOCK, Tallying
-from .windows import counts_to_cover, window_bounds
+from .windows import clusters_with, counts_to_cover, window_bounds
 
 _STEP_NANOSECONDS = 300  # beside what is proportional to the graph
 _BURN_IN_PER_COUNT = 8  # of the widest window, which is enough to flatten its bias
@@ -102,7 +101,11 @@ def density_of_states(
         parameters,
         present=DensityOfStates,
         dims={name: ("place", *own) for name, own in dims.items()},
-        notes={"engine": str(Engine.COMPILED), **_extreme_clusters(graph)},
+        notes={
+            "engine": str(Engine.COMPILED),
+            "most_clusters": clusters_with(graph, slice(0)),
+            "least_clusters": clusters_with(graph, slice(None)),
+        },
         opaque=any(own.fingerprint.opaque for own in recorded),
     )
     return driver.run(key, spec, out=out, progress=progress, batch=batch)
@@ -121,13 +124,3 @@ def _range_of(p: ArrayLike | None) -> tuple[float, float] | None:
     if not values.size:
         raise ValueError("p is empty: give the values that matter, or leave it out for all")
     return float(values.min()), float(values.max())
-
-
-def _extreme_clusters(graph: Graph) -> dict[str, int]:
-    """Count the clusters with no edge open, and with all."""
-    n, representatives = graph.num_vertices, np.asarray(graph.representatives)
-    tails, heads = representatives[np.asarray(graph.edges)].T
-    adjacency = sparse.coo_array((np.ones(len(tails)), (tails, heads)), shape=(n, n))
-    components = sparse.csgraph.connected_components(adjacency, return_labels=False)
-    merged = int(np.count_nonzero(representatives != np.arange(n)))
-    return {"most_clusters": n - merged, "least_clusters": components - merged}

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from ..graph import Graph
 
@@ -11,6 +11,7 @@ _WIDTH = 3  # of a window, in standard deviations of the count under independent
 _LEAST_WIDTH = 4
 _LOG_TAIL = 20  # counts are left out only where their chance is below e to the minus this
 _STRAY_VERTICES = 1e-4  # the isolated ones that are expected where a graph counts as connected
+_TRIALS = 16  # random sets of edges, which must all connect it
 
 
 def counts_to_cover(graph: Graph, q: float, p: tuple[float, float] | None) -> tuple[int, int]:
@@ -36,15 +37,26 @@ def _binomial_reach(m: int, chance: float) -> float:
 def _connecting_count(graph: Graph, q: float) -> int:
     """Return a count from which on open edges should join all that the graph does.
 
-    This looks at the degrees alone, and the result checks it. It is m unless the graph is dense.
+    It is m unless the graph is dense and has no bottleneck. The result measures what is left.
     """
     m, ends = graph.num_edges, np.asarray(graph.representatives)[np.asarray(graph.edges)]
     degrees = np.bincount(ends[ends[:, 0] != ends[:, 1]].ravel())
     degree, vertices = np.unique(degrees[degrees > 0], return_counts=True)
-    for count in window_bounds(m, 0, m // 2)[1:-1]:
+    for count in window_bounds(m, 0, 2 * m // 3)[1:-1]:
         if q * vertices @ np.exp(special.xlog1py(degree, -count / m)) < _STRAY_VERTICES:
-            return int(count)
+            random, fewest = np.random.default_rng(0), clusters_with(graph, slice(None))
+            trials = (random.permutation(m)[:count] for _ in range(_TRIALS))
+            return int(count) if all(clusters_with(graph, one) == fewest for one in trials) else m
     return m
+
+
+def clusters_with(graph: Graph, open_edges: np.ndarray | slice) -> int:
+    """Count the clusters after wiring, given the numbers of the open edges."""
+    n, representatives = graph.num_vertices, np.asarray(graph.representatives)
+    tails, heads = representatives[np.asarray(graph.edges)[open_edges]].T
+    adjacency = sparse.coo_array((np.ones(len(tails)), (tails, heads)), shape=(n, n))
+    components = sparse.csgraph.connected_components(adjacency, return_labels=False)
+    return components - int(np.count_nonzero(representatives != np.arange(n)))
 
 
 def window_bounds(m: int, least: int, most: int) -> np.ndarray:

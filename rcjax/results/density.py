@@ -109,7 +109,7 @@ class DensityOfStates:
         """Return log Z, with Z the sum of p^open (1 − p)^closed q^clusters."""
         if isinstance(tilted := self._at(p), Withheld):
             return tilted
-        return self._ratios.estimate(tilted.log_partition, confidence)
+        return self._ratios.estimate(tilted.log_partition, confidence, scale=self.num_edges)
 
     def law(self, p: float) -> EdgeLaw:
         """Return the law of the number of open edges, with its peaks and its valley."""

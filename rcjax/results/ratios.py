@@ -202,13 +202,18 @@ class Ratios:
         by_start = np.abs(variants[BY_START] - variants[ESTIMATE]) / _USUAL_ERRORS
         return np.maximum(self.widening * _spread(variants), by_start)
 
-    def estimate(self, variants: np.ndarray, confidence: float) -> Estimate:
-        """Return the estimate of a number from its variants, unless it depends on the start."""
+    def estimate(self, variants: np.ndarray, confidence: float, scale: float = 0) -> Estimate:
+        """Return the estimate of a number from its variants, unless it depends on the start.
+
+        Where there is no noise, the error is that of rounding the number, or one of size `scale`.
+        """
         if _depends_on_start(variants):
             return Withheld(
                 f"chains disagree: the value depends on the start; use {self.longer_burn_in}"
             )
-        return normal_estimate(variants[ESTIMATE], float(self.error(variants)), confidence)
+        rounding = _ROUNDING * max(abs(variants[ESTIMATE]), scale)
+        error = max(float(self.error(variants)), rounding)
+        return normal_estimate(variants[ESTIMATE], error, confidence)
 
     def _share_of_noise(self, by_chain: np.ndarray) -> np.ndarray:
         """Return how much of the variance of the whole sum of log ratios lies below each count."""
