@@ -4,7 +4,7 @@ import itertools
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
@@ -14,15 +14,19 @@ from .calls import tree_samples
 from .ensemble import hosts, store
 from .ensemble.jobs import draws, heads
 from .loading import presented
+<<<<<<< Updated upstream
 from .results import grid, mixing, rare, sizes
+=======
+from .results import grid, mixing, rare
+from .results.density import DensityOfStates
+>>>>>>> Stashed changes
 from .results.mixing import MixingProfile
 from .results.passage import EVENTS, PassageTimes
 from .results.points import points_of
 
 Path: TypeAlias = str | os.PathLike[str]
-Result: TypeAlias = (
-    PassageTimes | MixingProfile | rare.RareEscape | xr.Dataset | np.ndarray | jax.Array
-)
+WithDataset: TypeAlias = PassageTimes | MixingProfile | DensityOfStates | rare.RareEscape
+Result: TypeAlias = WithDataset | xr.Dataset | np.ndarray | jax.Array
 
 # Attributes that do not decide the law of a replica. So are those that end in "_version".
 _INCIDENTAL = {
@@ -43,8 +47,8 @@ def merge(results: Iterable[Result | Path], *, out: Path | None = None) -> Resul
     which it went further, with a warning.
 
     Args:
-        results: waiting times, mixing profiles, rare escapes, draws, perfect or tree samples, or
-            scans over one grid; or their files.
+        results: waiting times, mixing profiles, rare escapes, densities of states, draws, perfect
+            or tree samples, or scans over one grid; or their files.
         out: a new netCDF file for the result, which `rc.load` reads.
     """
     if isinstance(results, str | os.PathLike | Result):
@@ -67,7 +71,7 @@ def _dataset(result: Result | Path) -> xr.Dataset:
         result, _ = store.read(result)
         if "draw" in result.dims and "elapsed" in result.coords and "done" not in result.coords:
             result = draws.present(result)
-    if isinstance(result, PassageTimes | MixingProfile | rare.RareEscape):
+    if isinstance(result, WithDataset):
         result = result.dataset
     if isinstance(result, np.ndarray | jax.Array) and result.dtype == bool and result.ndim == 2:
         kind = _PERFECT if isinstance(result, np.ndarray) else tree_samples.KIND
@@ -84,7 +88,7 @@ def _dataset(result: Result | Path) -> xr.Dataset:
     return result.assign_attrs(kind=result.attrs["kind"].removeprefix(_MERGED))
 
 
-def _presented(merged: xr.Dataset) -> Result:
+def _presented(merged: xr.Dataset) -> Any:
     return merged if "draw" in merged.dims else presented(merged)
 
 
