@@ -14,12 +14,8 @@ from .calls import tree_samples
 from .ensemble import hosts, store
 from .ensemble.jobs import draws, heads
 from .loading import presented
-<<<<<<< Updated upstream
 from .results import grid, mixing, rare, sizes
-=======
-from .results import grid, mixing, rare
 from .results.density import DensityOfStates
->>>>>>> Stashed changes
 from .results.mixing import MixingProfile
 from .results.passage import EVENTS, PassageTimes
 from .results.points import points_of
