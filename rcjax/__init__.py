@@ -9,5 +9,5 @@ from ._names import from_stub
 
 _process.prepare()
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __getattr__, __dir__, __all__ = from_stub(__name__, __file__)

@@ -1,6 +1,7 @@
 """Taking up a saved run, after making sure that it answers the same question."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import jax
 import numpy as np
 import xarray as xr
 
+from .. import __version__
 from . import hosts, inputs, store
 from .job import Run
 from .ledger import Ledger
@@ -15,6 +17,8 @@ from .programs import Shapes
 
 _REPEATED_DRAWS = 64  # of every chain
 _REPEATED_REPLICAS = 64  # of a job without draws
+# Attributes that hold digests of traced functions, whose text changes with rcjax and with JAX.
+_FINGERPRINTS = ("dynamics_digest", "arrived_digest", "set_of_observables")
 
 
 def resume(
@@ -33,7 +37,8 @@ def resume(
         if not path.exists():
             return None
         result, checkpoint = store.read(path, masked=False)
-        store.check_same_run(path, result.attrs, identity)
+        outdated = _outdated_fingerprints(result.attrs, identity)
+        store.check_same_run(path, result.attrs | outdated, identity)
         replicas, budget = result.sizes[run.replica_dim], int(result.attrs["budget"])
         if replicas > run.replicas or budget > run.budget:
             raise ValueError(
@@ -45,7 +50,8 @@ def resume(
         ledger.restore(result, checkpoint, run, shapes)
         saved.append(result)
         unknown_inputs = run.supply is not None and not ledger.inputs[ledger.elapsed > 0].all()
-        return replicas, budget, result.attrs["partial"], run.opaque or unknown_inputs
+        unidentified = run.opaque or unknown_inputs or bool(outdated)
+        return replicas, budget, result.attrs["partial"], unidentified
 
     found = hosts.on_first(read)
     if found is None:
@@ -59,6 +65,25 @@ def resume(
     if partial or (replicas, budget) != (run.replicas, run.budget):
         return None
     return hosts.on_first(saved.pop)
+
+
+def _outdated_fingerprints(
+    saved: Mapping[str, object], identity: Mapping[str, object]
+) -> dict[str, object]:
+    """Return this run's fingerprints, where the saved ones may differ by an upgrade alone."""
+    if (saved["rcjax_version"], saved["jax_version"]) == (__version__, jax.__version__):
+        return {}
+
+    def without_digests(value: object) -> str:
+        return re.sub(r"\b[0-9a-f]{16,}\b", "", str(value))
+
+    return {
+        name: identity[name]
+        for name in _FINGERPRINTS
+        if name in identity
+        and saved.get(name) != identity[name]
+        and without_digests(saved.get(name)) == without_digests(identity[name])
+    }
 
 
 def _share_out(ledger: Ledger) -> None:

@@ -12,6 +12,7 @@ import xarray as xr
 from support import P_VALUE, assert_mean, chi_square
 
 import rcjax as rc
+from rcjax.ensemble import store
 
 GRAPH = rc.Graph([(0, 1), (1, 2), (2, 3), (3, 0), (0, 2)], 4)
 MODEL = rc.RandomCluster(GRAPH, 0.6, 2)
@@ -154,6 +155,20 @@ def test_a_pytree_may_hold_python_numbers(tmp_path):
         rc.sample(0, FREE, Coins(0.5), out=tmp_path / "run.nc", **SMALL)
     start = State(np.zeros(5, bool), 0)
     assert (rc.first_passage(0, Coins(1.0), start, all_open, 2).times == 1).all()
+
+
+def test_after_an_upgrade_a_function_is_known_by_what_it_repeats(tmp_path):
+    out, longer = tmp_path / "run.nc", SMALL | {"draws": 9}
+    rc.sample(0, FREE, Plain, out=out, **SMALL)
+    result, checkpoint = store.read(out)
+    store.write(out, result.assign_attrs(jax_version="0.1", dynamics_digest="0" * 64), checkpoint)
+    other = Plain(FREE)
+    other.p = 0.9
+    with pytest.raises(ValueError, match="does not repeat"):
+        rc.sample(0, FREE, other, out=out, **longer)
+    xr.testing.assert_equal(
+        rc.sample(0, FREE, Plain, out=out, **longer), rc.sample(0, FREE, Plain, **longer)
+    )
 
 
 def test_a_changed_object_is_run_as_it_is_now_and_refused_by_a_saved_run(tmp_path):
