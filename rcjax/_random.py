@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from . import _checks, _process
+from . import _checks, _process, _threefry
 
 Key: TypeAlias = jax.Array | int
 Words = TypeVar("Words", bound=Any)  # uint64 arrays of JAX or of NumPy
@@ -38,8 +38,13 @@ def as_key(key: Key | np.ndarray | np.integer) -> jax.Array:
 def fold(key: jax.Array, counter: ArrayLike) -> jax.Array:
     """Derive a key from a 64-bit counter, of which `jax.random.fold_in` would drop half."""
     wide = jnp.asarray(counter).astype(jnp.uint64)
-    key = jax.random.fold_in(key, (wide >> 32).astype(jnp.uint32))
-    return jax.random.fold_in(key, wide.astype(jnp.uint32))
+    half = jax.random.fold_in(_threefry.quick(key), (wide >> 32).astype(jnp.uint32))
+    return _threefry.like(key, jax.random.fold_in(half, wide.astype(jnp.uint32)))
+
+
+def split(key: jax.Array) -> jax.Array:
+    """Return the two keys that `jax.random.split` does."""
+    return _threefry.like(key, jax.random.split(_threefry.quick(key)))
 
 
 def for_purpose(key: Key, purpose: str) -> jax.Array:
@@ -70,7 +75,7 @@ def bits(key: jax.Array, positions: ArrayLike) -> jax.Array:
     not shifts of one another. No value repeats within 2⁶⁴ positions. As with `fold`, the key
     stays fit for other positions.
     """
-    offset, tweak = jax.random.bits(jax.random.clone(key), (2,), jnp.uint64)
+    offset, tweak = jax.random.bits(_threefry.quick(jax.random.clone(key)), (2,), jnp.uint64)
     counters = jnp.asarray(positions).astype(jnp.uint64)
     return mix(offset + counters * GOLDEN_RATIO, tweak)
 

@@ -61,7 +61,7 @@ class ChayesMachta(ClusterDynamics):
 
     def move(self, key: jax.Array, state: ClusterState) -> ClusterState:
         """Choose the active clusters and redraw their edges."""
-        colour_key, edge_key = jax.random.split(key)
+        colour_key, edge_key = _random.split(key)
         lots = _random.uniform(_random.bits(colour_key, state.labels.astype(jnp.uint32))) * self.q
         colours = jnp.where(lots < self.active, lots, -1).astype(jnp.int32)
         redrawn = agreeing(self.edges, colours, jnp.ones(len(self.edges), bool), self.engine)

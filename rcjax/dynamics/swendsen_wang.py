@@ -5,6 +5,7 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 
+from .. import _random
 from .._checks import Array
 from .._pytree import pytree
 from ..engines.engine import EngineChoice
@@ -42,6 +43,6 @@ class SwendsenWang(ClusterDynamics):
 
     def move(self, key: jax.Array, state: ClusterState) -> ClusterState:
         """Recolour the clusters and redraw the edges."""
-        colour_key, edge_key = jax.random.split(key)
+        colour_key, edge_key = _random.split(key)
         colours = colour(colour_key, state.labels, self.q, self.field)
         return self.labelled(self.percolate(edge_key, colours), colours)

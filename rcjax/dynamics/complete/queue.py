@@ -11,7 +11,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from ... import _random
+from ... import _random, _threefry
 from ..._checks import Array
 from ...engines.engine import Engine
 from ...engines.queue import busy_periods
@@ -45,4 +45,5 @@ def count_edges(key: jax.Array, clusters: Clusters, p: Array) -> jax.Array:
     forest = (clusters.sizes == 0).sum(dtype=jnp.int64)
     # At p = 1 all arrive at once, so the service that joins a vertex to the forest looks whole too.
     untested = clusters.untested - jnp.where(p == 1, forest, 0).astype(jnp.float64)
-    return forest + jax.random.binomial(key, untested, p, dtype=jnp.float64).astype(jnp.int64)
+    beyond = jax.random.binomial(_threefry.quick(key), untested, p, dtype=jnp.float64)
+    return forest + beyond.astype(jnp.int64)

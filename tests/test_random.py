@@ -1,0 +1,34 @@
+"""The quick form of Threefry gives JAX's own bits."""
+
+import jax
+import numpy as np
+import pytest
+
+from rcjax import _random, _threefry
+
+
+def draws(key):
+    children = jax.random.split(jax.random.fold_in(key, 2**32 - 1), (2, 3))
+    words = [jax.random.bits(key, (3, 2), dtype) for dtype in ("u1", "u2", "u4", "u8")]
+    return jax.random.key_data(children), words, jax.random.binomial(key, np.array([5, 500]), 0.3)
+
+
+def test_quick_keys_draw_what_usual_ones_do():
+    keys = jax.random.split(jax.random.key(1), 50)
+    quickly = jax.jit(jax.vmap(lambda key: draws(_threefry.quick(key))))(keys)
+    jax.tree.map(np.testing.assert_array_equal, quickly, jax.jit(jax.vmap(draws))(keys))
+
+
+def test_the_form_for_other_devices_is_the_same():
+    key, counters = np.array([7, 2**32 - 5], np.uint32), np.arange(6, dtype=np.uint32).reshape(2, 3)
+    forms = _threefry._in_one_operation, _threefry._as_in_jax
+    np.testing.assert_array_equal(*(jax.jit(form)(key, counters) for form in forms))
+
+
+@pytest.mark.parametrize("impl", ["threefry2x32", "rbg"])
+@pytest.mark.parametrize("partitionable", [True, False])
+def test_derived_keys_are_of_the_kind_given(impl, partitionable):
+    key = jax.random.key(3, impl=impl)
+    with jax.threefry_partitionable(partitionable):
+        assert (_random.split(key) == jax.random.split(key)).all()
+        assert _random.fold(key, 2**32 + 5) == jax.random.fold_in(jax.random.fold_in(key, 1), 5)
