@@ -185,10 +185,10 @@ def mixing_profile(
 def _default_times(spacing: int, budget: int) -> np.ndarray:
     """Return times whose gaps double as they do. Those of a larger budget begin with the same."""
     times = [spacing]
-    while times[-1] < min(budget, _NEVER // 2):
+    while times[-1] + spacing <= min(budget, _NEVER // 2):
+        times.append(times[-1] + spacing)
         if times[-1] == 2 * _RECORDS_PER_DOUBLING * spacing:
             spacing *= 2
-        times.append(times[-1] + spacing)
     return np.array(times)
 
 

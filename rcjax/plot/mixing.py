@@ -45,5 +45,7 @@ def mixing_profile(
         axes.ticklabel_format(scilimits=(-3, 5), useMathText=True)
     whole.set(ylim=(0, 1.03))
     tail.set(yscale="log", ylim=(min(upper[-1], epsilon) / 3, 1.3))
-    legend(tail, title=f"{100 * result.confidence:g}% for all times at once", loc="lower left")
+    level = f"with {100 * result.confidence:g}% confidence, at all times at once"
+    entries = whole.get_legend_handles_labels()
+    legend(figure, *entries, title=level, loc="outside lower center", ncols=3)
     return figure

@@ -9,6 +9,7 @@ from .survival import exact_upper_limit
 
 _RUNGS_PER_ROOT = 4  # so rungs are closer together than the standard error of a proportion
 _PAIRS_PER_SCOUT = 4
+_STILL_FAR = 1 / 4
 
 
 class Staircase(NamedTuple):
@@ -67,21 +68,23 @@ class Contrast(NamedTuple):
 def lower_bound(contrasts: list[Contrast], risk: float) -> np.ndarray:
     """Return a bound at each recorded time. Any of them fails with at most this risk.
 
-    Some of the pairs choose a contrast and a threshold for each time, and the others measure it.
-    Choosing and measuring on the same pairs would bias the bound upwards.
+    Some of the pairs, the scouts, choose a contrast and a threshold for each time. The others, the
+    judges, measure it. Choosing and measuring on the same pairs would bias the bound upwards.
     """
     pairs, records = contrasts[0].fewer.shape
     is_scout = np.arange(pairs) % _PAIRS_PER_SCOUT == 0
     scouts, judges = np.flatnonzero(is_scout), np.flatnonzero(~is_scout)
-    weights, separated = np.zeros(records), np.zeros(records, int)
+    weights, expected, separated = np.zeros((3, records))
     for record in range(records):
-        best = 0.0
         for contrast in contrasts:
             threshold, count = contrast.best_threshold(scouts, record)
-            if contrast.weight * count > best:
-                best, weights[record] = contrast.weight * count, contrast.weight
+            if (found := contrast.weight * count / len(scouts)) > expected[record]:
+                expected[record], weights[record] = found, contrast.weight
                 separated[record] = contrast.separated(judges, record, threshold)
-    tests = max(int(np.count_nonzero(weights)), 1)
-    bound = weights * (1 - exact_upper_limit(len(judges) - separated, len(judges), risk / tests))
+    risks = np.full(records, risk / max(int(np.count_nonzero(weights)), 1))
+    if expected[-1] >= _STILL_FAR:  # the chain is slow, and the last time is the one that matters
+        risks /= 2
+        risks[-1] += risk / 2
+    bound = weights * (1 - exact_upper_limit(len(judges) - separated, len(judges), risks))
     # The distance never grows, so a bound holds at all earlier times too.
     return np.maximum.accumulate(bound[::-1])[::-1]

@@ -134,7 +134,7 @@ def binomial_limits(
     return lower_limit(k, n), 1 - lower_limit(np.maximum(n - k, 0), n)
 
 
-def exact_upper_limit(successes: ArrayLike, trials: int, risk: float) -> np.ndarray:
+def exact_upper_limit(successes: ArrayLike, trials: int, risk: ArrayLike) -> np.ndarray:
     """Return the one-sided Clopper–Pearson limit: the proportion exceeds it with at most `risk`."""
     k = np.asarray(successes, float)
     return np.where(k < trials, special.betainccinv(k + 1, np.maximum(trials - k, 1), risk), 1.0)

@@ -50,6 +50,23 @@ def test_a_slow_mode_that_the_fit_misses_is_still_covered():
     assert estimate.value + 4 * estimate.standard_error < 1.6 * edges < estimate.high
 
 
+def test_the_method_covers_the_exact_value_over_seeds_and_refuses_other_runs():
+    model = MODELS["wired tree"]
+    exact, runs = (
+        1 / rc.exact.spectral_gap(model),
+        [rc.coupling_times(k, model, 512) for k in range(40)],
+    )
+    estimates = [run.relaxation_time() for run in runs]
+    missed = sum(not estimate.low <= exact <= estimate.high for estimate in estimates)
+    assert missed <= stats.binom.isf(1e-3, len(runs), 0.05)
+    for change, reason in (
+        ({"scan": "systematic"}, "random scan"),
+        ({"fresh_graph": 1}, "own graph"),
+    ):
+        with pytest.raises(ValueError, match=reason):
+            rc.CouplingTimes(runs[0].dataset.assign_attrs(change)).relaxation_time()
+
+
 def test_no_estimate_without_a_tail():
     times = np.arange(1, 101)
     assert relaxation_time(np.minimum(times, 30), times <= 30, 5, 0.95).reason.startswith(
