@@ -16,6 +16,7 @@ from pathlib import Path
 
 import coupling
 import features
+import mixing
 import reading
 import sampling
 from case import scratch
@@ -29,6 +30,7 @@ GROUPS = {
     "reading": reading.CASES,
     "critical": coupling.CRITICAL,
     "more": coupling.MORE,
+    "mixing": mixing.CASES,
 }
 RCJAX = [str(Path(sys.executable).with_name("rcjax"))]
 README = "couple tree --degree 3 --height 10 -p 0.85 -q 3 --pairs 4096 --seed 0"
@@ -148,7 +150,7 @@ def print_table(title, rows):
 
 
 if __name__ == "__main__":
-    others = {"start-up": start_up, "processes": two_processes}
+    others = {"start-up": start_up, "processes": two_processes, "intervals": mixing.intervals}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "groups", nargs="*", default=[*GROUPS, *others], help="default: %(default)s"
@@ -162,7 +164,9 @@ if __name__ == "__main__":
     for group in options.groups:
         if group in others:
             rows = [
-                dict(zip(("case", "seconds", "target"), line, strict=True))
+                line
+                if isinstance(line, dict)
+                else dict(zip(("case", "seconds", "target"), line, strict=True))
                 for line in others[group]()
             ]
         else:

@@ -15,7 +15,7 @@ import typer
 
 import rcjax
 
-from . import check, complete_pairs, couple, density, escape, mean_field, sample, tree
+from . import check, complete_pairs, couple, density, escape, mean_field, mixing, sample, tree
 from .common import new_app
 
 _OBJECTS_PER_COLLECTION = 100_000
@@ -26,6 +26,7 @@ _CACHE_LIMITS = {
 
 app = new_app("The random-cluster and Potts models: coupling times, samples, trees and mean field.")
 app.add_typer(couple.app, name="couple")
+app.add_typer(mixing.app, name="mixing")
 app.add_typer(sample.app, name="sample")
 app.add_typer(density.app, name="density")
 app.add_typer(escape.app, name="escape")
