@@ -56,7 +56,7 @@ class _Meeting(Walk[_Pair]):
             upper = chains.upper
             if own.edges is not None:
                 upper &= jnp.arange(len(upper)) < own.edges
-            chains = pair.load(own.layout, upper, chains.lower, self.coupling.watch)
+            chains = pair.load(_uncounted(own.layout), upper, chains.lower, self.coupling.watch)
         if self.recorded is None:
             return _Pair(chains, own, None)
         differing = chains.upper != chains.lower
@@ -101,6 +101,16 @@ class _Meeting(Walk[_Pair]):
     def rebuild(self, first: _Pair, kept: tuple[Essentials, jax.Array | None]) -> _Pair:
         chains, disagreed = kept
         return _Pair(pair.rebuild(first.chains, chains), first.own, disagreed)
+
+
+def _uncounted(layout: Layout) -> Layout:
+    """Return a layout on which a state is loaded without a tree's routes, for the kernel to count.
+
+    Loading is repeated for a whole batch whenever one slot is refilled, so it must be cheap.
+    """
+    if not isinstance(layout, TreeLayout):
+        return layout
+    return replace(layout, depth_bound=0, stamp=np.int64(0))
 
 
 def coupling_times(

@@ -1,5 +1,6 @@
 """Random graphs whose degrees vary: Erdős–Rényi, given degrees, and Galton–Watson trees."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -23,11 +24,18 @@ _TOTAL_TOLERANCE = 1e-6  # leaves room for single precision, and for a tail that
 _MAX_HEIGHT = 100_000
 _LEAST_SURVIVAL = 1e-4
 
-_for_purpose = jax.jit(_random.for_purpose, static_argnames="purpose")
+
+@functools.partial(jax.jit, static_argnames="purpose")
+def _seed(key: jax.Array, purpose: str) -> jax.Array:
+    return jax.random.key_data(_random.for_purpose(key, purpose))
 
 
 def _generator(key: Key, purpose: str) -> np.random.Generator:
-    return _random.host_generator(_for_purpose(_random.as_key(key), purpose))
+    """Like `host_generator`, in one call of JAX, since each costs more than a small graph does."""
+    seed = _seed(key if isinstance(key, jax.Array) else _random.as_key(key), purpose)
+    if _checks.is_traced(seed):
+        raise TypeError("this function runs on the host, so its key cannot be traced")
+    return np.random.default_rng(np.asarray(seed))
 
 
 def erdos_renyi(key: Key, n: int, mean_degree: float) -> Graph:
