@@ -47,19 +47,19 @@ class _Held(NamedTuple):
 @pytree
 class _Holding(Walk[_Held]):
     window: EdgeWindow
-    levels: Array
-    cumulative: Array  # their chances, added up
+    cumulative: Array  # the chances of all levels, added up
     lots: Array  # the data of the key that chooses the levels
     sharing: Array  # how many samples in a row have one level
     burn_in: Array
 
     def start(self, key: jax.Array, given: jax.Array) -> _Held:
         noise = _random.bits(_random.as_key(self.lots), given // self.sharing)
-        chosen = jnp.searchsorted(self.cumulative[:-1], _random.uniform(noise))
+        level = jnp.searchsorted(self.cumulative, _random.uniform(noise) * self.cumulative[-1])
         from_open = given % 2 == 1
         clusters = self.window.labelled(jnp.full(len(self.window.edges), from_open))
-        level = jnp.asarray(self.levels)[chosen]
-        return _Held(clusters, level, from_open, jnp.int64(0), jnp.zeros(2, jnp.float64))
+        return _Held(
+            clusters, level.astype(jnp.int64), from_open, jnp.int64(0), jnp.zeros(2, jnp.float64)
+        )
 
     def arrived(self, state: _Held) -> jax.Array:
         return state.steps == 2 * self.burn_in
@@ -97,11 +97,10 @@ class _Holding(Walk[_Held]):
 
 
 class Levels(NamedTuple):
-    """The numbers of open edges at which to hold chains, and the chance of each."""
+    """Chains held at random numbers of open edges."""
 
     model: RandomCluster
-    counts: np.ndarray
-    chances: np.ndarray
+    chances: np.ndarray  # of every number, from 0 to all
     progress: bool
     batch: int | None
 
@@ -111,11 +110,9 @@ class Levels(NamedTuple):
         """Return each sample's level, last configuration and gain."""
         window = EdgeWindow(self.model, np.zeros(1)).for_sampling(self.model)
         lots = jax.random.key_data(_random.for_purpose(key, f"{KIND}: levels"))
-        walk = _Holding(
-            window, self.counts, self.chances.cumsum(), lots, np.array(sharing), np.array(burn_in)
-        )
+        walk = _Holding(window, self.chances.cumsum(), lots, np.array(sharing), np.array(burn_in))
         # Rounded, so that another machine's last digits do not make it another run.
-        law = store.digest(self.counts, self.chances.astype(np.float32))
+        law = store.digest(self.chances.astype(np.float32))
         spec = Run(
             KIND,
             Passage(jax.tree.map(np.asarray, walk), None),

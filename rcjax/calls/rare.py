@@ -85,14 +85,14 @@ def rare_escape_time(
     saddle = counts[np.where(home.reached(counts) | goal.reached(counts), np.inf, mass).argmin()]
     chances, bias, height = flattened(counts, mass, m, Ends(home, saddle, goal), _SHARES)
     rare.check_exponent(height)
-    levels = Levels(model, counts, chances, progress, batch)
+    levels = Levels(model, np.bincount(counts, chances, m + 1), progress, batch)
     burn_in = burn_in or levels.burn_in()
+    purpose = f"{rare.KIND} on {m} edges"  # so that one seed is independent at different sizes
 
     def draw(key: jax.Array, size: int, out: driver.Out = None) -> Drawn:
         states = levels.draw(_random.for_purpose(key, purpose), size, burn_in, out)
         return _as_drawn(states, levels, setup.chain)
 
-    purpose = f"{rare.KIND} on {m} edges"
     first = setup.chain.init(is_open)
     own = {"start": start, "target": goal.level, "phase_peak": home.level, "burn_in": burn_in}
     estimator = Estimator(
@@ -139,7 +139,7 @@ def _as_drawn(states: xr.Dataset, levels: Levels, chain: Tree) -> Drawn:
     """Hand each sample its configuration, and what the estimate needs to know of it."""
     packed = states["packed_configuration"].values
     records = {name: states[name].values for name in _RECORDED}
-    records["log_chance"] = np.log(levels.chances[np.searchsorted(levels.counts, records["level"])])
+    records["log_chance"] = np.log(levels.chances[records["level"]])
 
     def supply(_: jax.Array, sample: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         is_open = np.unpackbits(packed[sample], count=levels.model.graph.num_edges).astype(bool)

@@ -35,5 +35,5 @@ def barrier(
         found, _ = np.histogram(levels[happened], bounds)
         fate.plot(middles[filled], found[filled] / samples[filled], "o-", markersize=3, label=label)
     fate.set(xlabel="open edges", ylabel="share of the samples")
-    legend(fate)
+    legend(figure, loc="outside lower right", ncols=len(events))
     return figure
