@@ -23,7 +23,7 @@ def as_key(key: Key | np.ndarray | np.integer) -> jax.Array:
     _process.check()
     if isinstance(key, _checks.Array):
         if key.dtype == np.uint32 and key.shape == (2,):
-            return jax.random.wrap_key_data(jnp.asarray(key))
+            return jax.random.wrap_key_data(jnp.asarray(key), impl="threefry2x32")
         if key.shape:
             raise ValueError(f"key must be one key, got shape {key.shape}: use vmap for several")
         if jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
@@ -35,6 +35,7 @@ def as_key(key: Key | np.ndarray | np.integer) -> jax.Array:
     return jax.random.key(_checks.integer("seed", key, 0, 2**63 - 1))
 
 
+@jax.jit
 def fold(key: jax.Array, counter: ArrayLike) -> jax.Array:
     """Derive a key from a 64-bit counter, of which `jax.random.fold_in` would drop half."""
     wide = jnp.asarray(counter).astype(jnp.uint64)

@@ -28,7 +28,7 @@ class Batch:
     def __init__(
         self, run: Run, shared: tuple[Tree, jax.Array], shapes: Shapes, size: Size, on_host: bool
     ) -> None:
-        """`shared` is the job and the key, already on the batch's device."""
+        """`shared` is the job and the key's data, already on the batch's device."""
         self.run, (self.job, self.key), self.size = run, shared, size
         self.on_host = on_host
         self.replicas, self.elapsed = np.full(size.slots, EMPTY), np.zeros(size.slots, np.int64)

@@ -74,7 +74,7 @@ def one_step(job: Job, key: jax.Array, given: Tree) -> Shapes:
 
 @jax.jit
 def _keys(key: jax.Array, replicas: jax.Array) -> jax.Array:
-    return jax.vmap(_random.fold, (None, 0))(key, replicas)
+    return jax.vmap(_random.fold, (None, 0))(_random.as_key(key), replicas)
 
 
 @functools.partial(jax.jit, donate_argnames="states")

@@ -10,12 +10,13 @@ import jax
 import numpy as np
 
 from .. import _process
+from .._pytree import Tree
 from ..engines import cpu
 from . import hosts, inputs, placement, sizing
 from .batch import EMPTY, Batch
 from .job import Run
 from .ledger import Ledger, Parked
-from .programs import Outcome, Shapes
+from .programs import Outcome, Shapes, nbytes
 from .sizing import Size
 
 _RECOMPILE_SECONDS = 1.0  # regrouping replicas costs a compilation, so it waits for this much loss
@@ -23,6 +24,16 @@ _SPARSE = 1 / 4  # a batch that needs no more of its slots is worth regrouping
 _IDLE_COST = 1 / 2  # the part of such a batch's time that its idle slots are taken to cost
 _SUPPLY_SECONDS = 0.5  # a user's function may be slow, and signals and checkpoints wait for it
 _PARKED_BYTES = 1 << 26  # for the states of replicas that have used up their budget
+_LIGHT_BYTES = 1 << 18
+
+
+def _placed(shared: Tree, device: jax.Device) -> Tree:
+    """Put arrays on a device. To a CPU, light ones travel more cheaply with every call."""
+    if device.platform != "cpu" or nbytes(shared) > _LIGHT_BYTES:
+        return jax.device_put(shared, device)
+    return jax.tree.map(
+        lambda leaf: jax.device_put(leaf, device) if isinstance(leaf, jax.Array) else leaf, shared
+    )
 
 
 class Worker:
@@ -88,7 +99,11 @@ class Worker:
         else:
             size = sizing.on_host(self.run, self.shapes, replicas, self.batch, self.saving)
             devices = (self.machine.host,) * size.batches
-        shared = {device: jax.device_put((self.run.job, self.key), device) for device in {*devices}}
+        words = np.asarray(jax.random.key_data(self.key))  # a key as such slows every call
+        shared = {
+            device: (_placed(self.run.job, device), jax.device_put(words, device))
+            for device in {*devices}
+        }
         self.batches = [
             Batch(self.run, shared[device], self.shapes, size, not on_cards) for device in devices
         ]
