@@ -14,11 +14,12 @@ sys.path.insert(0, str(Path(__file__).parent / "_site"))
 
 # The build fails for a page that is not listed here.
 NAVIGATION = {
-    "Start": ["tutorial", "glossary", "models", "graph-files"],
-    "Mixing": ["coupling-times"],
-    "Equilibrium": ["sampling", "analysis", "finite-size"],
+    "Start": ["tutorial", "glossary"],
+    "Graphs": ["models", "random-graphs", "graph-files"],
+    "Mixing": ["coupling-times", "mixing-times", "escape-times"],
+    "Equilibrium": ["sampling", "analysis", "finite-size", "density-of-states"],
     "Trees": ["trees", "finite-trees"],
-    "The complete graph": ["mean-field", "mean-field-chains"],
+    "The complete graph": ["mean-field", "mean-field-chains", "complete-graph-pairs"],
     "Going further": ["own-dynamics", "large-runs", "gpus"],
     "Look up": ["reference", "results", "performance"],
     "Developing": ["developing", "architecture"],

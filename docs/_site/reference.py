@@ -25,9 +25,10 @@ MEMBERS_OF_DYNAMICS = ("init", "step", "step_and_observe", "cluster_sizes", "met
 
 
 def public_modules() -> list[ModuleType]:
-    """Return rcjax and the modules that it lists."""
+    """Return rcjax and its modules. What two of them list is described in the earlier one."""
     members = [getattr(rcjax, name) for name in rcjax.__all__]
-    return [rcjax, *filter(inspect.ismodule, members)]
+    modules = sorted(filter(inspect.ismodule, members), key=lambda module: module is not rcjax.plot)
+    return [rcjax, *modules]
 
 
 def comment_on(name: str, value: object) -> list[str]:
@@ -65,12 +66,19 @@ def write_pages(app: Sphinx) -> None:
     """Write a page for each public module into `api/`."""
     folder = app.srcdir / "api"
     folder.mkdir(exist_ok=True)
+    first_names: dict[int, str] = {}
     for module in public_modules():
         title = module.__name__
         lines = [title, "=" * len(title), "", f".. automodule:: {title}"]
         for name in sorted(module.__all__, key=str.casefold):
-            if not inspect.ismodule(getattr(module, name)):
+            value = getattr(module, name)
+            if inspect.ismodule(value):
+                continue
+            first = first_names.setdefault(id(value), f"{title}.{name}")
+            if first == f"{title}.{name}":
                 lines += ["", *entry(module, name)]
+            else:
+                lines += ["", f".. py:data:: {name}", "", f"   Another name of :py:obj:`{first}`."]
         (folder / f"{title}.rst").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
