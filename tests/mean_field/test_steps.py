@@ -11,7 +11,7 @@ from scipy import sparse, stats
 from support import P_VALUE, assert_mean, chi_square, reference
 
 import rcjax as rc
-from rcjax import mean_field
+from rcjax import _random, mean_field
 from rcjax._pytree import replace
 
 KEYS = jax.random.split(jax.random.key(0), 20_000)
@@ -198,31 +198,35 @@ def test_fk_glauber_relaxes_like_the_general_engine():
     assert stats.ttest_ind(ours, theirs).pvalue > P_VALUE
 
 
-@pytest.mark.parametrize("lam", [1.5, 3.0, 6.0])
-def test_fk_kernel_answers_as_labelling_does(lam):
-    """The same events, replayed on a plain list of edges, leave the same list."""
-    from rcjax.engines.kernels import complete_edges
-
-    n, events, pairs, rng = 60, 600, 60 * 59 // 2, np.random.default_rng(int(lam))
-    p, p_hat = lam / n, lam / n / 2
+@pytest.mark.parametrize(("lam", "q"), [(1.5, 2), (3.0, 2), (6.0, 2), (1.5, 0.5)])
+def test_fk_kernel_answers_as_labelling_does(lam, q):
+    """The key's events, replayed on a plain list of edges, leave the same list."""
+    n, pairs, rng = 90, 90 * 89 // 2, np.random.default_rng(int(lam))
+    p, chain, key = lam / n, mean_field.Glauber(n, lam, q, capacity=1000), jax.random.key(1)
+    p_hat = p / (p + q * (1 - p))
+    high = max(p, p_hat)
     edges = [tuple(pair) for pair in rc.graphs.complete(n).edges[rng.random(pairs) < p]]
-    coins, us = rng.random(events), rng.integers(n, size=events)
-    vs = (us + rng.integers(1, n, events)) % n
-    ends, tally = np.zeros(2 * pairs, int), np.array([len(edges), events, 0])
-    ends[: 2 * len(edges)] = np.ravel(edges)
-    scratch = np.full(n, -1), 0 * ends, np.full(n, -1), np.zeros(n, int), np.zeros(2 * n, int)
-    complete_edges.update(ends, tally, *scratch, np.zeros(events), coins, us, vs, [p, p_hat])
-    for coin, u, v in zip(coins, us, vs, strict=True):
-        closing = len(edges) * (1 - p)
-        coin = coin * (closing + pairs * p)
+    after = chain.step(key, chain.init(edges))
+    noise = _random.bits(key, np.arange(8000).reshape(-1, 4).T)
+    waits, coins = np.asarray(_random.uniform(noise[:2]))
+    us, vs = (np.asarray(_random.below(noise[2 + k], n - k)[0], int) for k in range(2))
+    clock = 0
+    for wait, coin, u, v in zip(waits, coins, us, vs + (vs >= us), strict=True):
+        closing = len(edges) * (1 - high)
+        weight = closing + pairs * high
+        clock += int(np.log(wait) / np.log1p(-weight / pairs)) + 1
+        if clock > pairs:
+            break
+        coin = coin * weight
         same = [k for k, edge in enumerate(edges) if set(edge) == {u, v}]
-        for place in [int(coin / (1 - p))] if coin < closing else same:
+        for place in [int(coin / (1 - high))] if coin < closing else same:
             edges[place] = edges[-1]
             edges.pop()
         labels = labels_of(np.array(edges), n)
         if 0 <= (coin - closing) / pairs < (p if labels[u] == labels[v] else p_hat):
             edges.append((u, v))
-    np.testing.assert_array_equal(ends[: 2 * tally[0]].reshape(-1, 2), edges)
+    np.testing.assert_array_equal(after.edges[: after.open_edges], edges)
+    assert not after.edges[after.open_edges :].any()
 
 
 def test_a_full_edge_buffer_raises():

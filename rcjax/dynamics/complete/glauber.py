@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from ... import _checks, _random
+from ... import _checks, _random, _threefry
 from ..._checks import Array
 from ..._pytree import pytree, replace, static
+from ...engines.bridge import Scratch
 from ...engines.engine import EngineChoice, Operation
 from ...engines.kernels import complete_edges
-from ...engines.kernels.complete_edges import EVENTS, NONE, OPEN_EDGES, UPDATES_LEFT
+from ...engines.kernels.complete_edges import EVENTS, OPEN_EDGES, UPDATES_LEFT
 from ...engines.labels import label_clusters
 from ...mean_field import starts
 from ...mean_field.starts import Start
@@ -80,12 +81,12 @@ class Glauber(CompleteChain[GlauberState]):
     @property
     def nanoseconds(self) -> float:
         """The rough cost of a step on one CPU core."""
-        return 100 * self.capacity + 200
+        return 50 * self.capacity + 200
 
     @property
     def scratch_bytes(self) -> int:
         """The rough memory that a step needs."""
-        return 72 * self.capacity + 32 * self.n
+        return 48 * self.capacity + 32 * self.n
 
     @property
     def unit(self) -> str:
@@ -129,20 +130,15 @@ class Glauber(CompleteChain[GlauberState]):
     @jax.jit
     def step(self, key: _random.Key, state: GlauberState) -> GlauberState:
         """Apply `updates` updates. Every step needs a fresh key."""
-        n, key, state = self.n, _random.spend(key), self._own(state)
+        key, state = _random.spend(key), self._own(state)
         # The events that close an edge, and the others, each average less than the capacity.
-        positions = 4 * jnp.arange(min(self.updates, 2 * self.capacity))
-        noise = [_random.bits(key, positions + k) for k in range(4)]
-        waits, coins = -jnp.log(_random.uniform(noise[0])), _random.uniform(noise[1])
-        us = _random.below(noise[2], n)[0].astype(jnp.int32)
-        vs = _random.below(noise[3], n - 1)[0].astype(jnp.int32)
-        tally = jnp.stack([state.open_edges, jnp.int64(self.updates), state.events])
-        first = parent = jnp.full(n, NONE, jnp.int32)
-        following, sides = jnp.zeros_like(state.edges), jnp.zeros(n, jnp.uint8)
-        edges, tally, *_ = self.engine.run(
+        most_events = min(self.updates, 2 * self.capacity)
+        tally = jnp.array([state.open_edges, self.updates, state.events, most_events], np.int64)
+        edges, tally, _ = self.engine.run(
             Operation(complete_edges.update),
-            [state.edges, tally, first, following, parent, sides, jnp.zeros(2 * n, jnp.int32)],
-            [waits, coins, us, jnp.where(vs >= us, vs + 1, vs), jnp.stack(self._chances())],
+            [state.edges, tally, jax.random.bits(_threefry.quick(key), (2,), np.uint64)],
+            [jnp.stack(self._chances())],
+            _scratch(self.n, len(state.edges)),
         )
         overflow = "the open edges outgrew their room: give Glauber a larger capacity"
         tally = _checks.checked(tally, tally[UPDATES_LEFT] == 0, overflow)
@@ -169,6 +165,15 @@ class Glauber(CompleteChain[GlauberState]):
     def largest(self, state: GlauberState) -> jax.Array:
         """Return the size of the largest cluster."""
         return self.cluster_sizes(state).max()
+
+
+def _scratch(n: int, slots: int) -> list[Scratch]:
+    """Return the kernel's arrays, from `tails` to `place_of`."""
+    arcs = 2 * slots
+    nodes, by_slot = Scratch(arcs + n, np.uint32), Scratch(slots, np.uint32)
+    rings = [Scratch(arcs, np.uint32), nodes, nodes, Scratch(n, np.int64)]
+    searches = [Scratch(n, np.int32), Scratch(n, np.uint32), Scratch(2 * (arcs + 2), np.uint32)]
+    return [*rings, *searches, by_slot, by_slot]
 
 
 def room_for(n: int, mean: float) -> int:
