@@ -88,10 +88,12 @@ class Wolff(SpinDynamics):
 def _bonds(pilot: SwendsenWang) -> Bonds:
     xp, n = _checks.array_module(pilot), len(pilot.representatives)
     ends, p = xp.asarray(pilot.edges), xp.asarray(pilot.p)
-    # Wiring is an edge with p = 1 from each vertex to the least of its class, which may be a loop.
+    # A wire leads from each vertex to the least of its class, which may be a loop.
     wires = xp.column_stack([xp.arange(n, dtype=np.int32), pilot.representatives])
     first, far_ends, edges = arcs_of(xp.concatenate([ends, wires]), n)
-    chances = xp.concatenate([xp.broadcast_to(p, len(ends)), xp.ones(n + 1)])[edges]
+    far_ends = xp.where(edges < len(ends), far_ends, ~far_ends)
+    # One chance for all arcs leaves room in the cache for a graph twice as large.
+    chances = xp.pad(p, (0, n + 1))[edges] if p.ndim else p[None]
     pinning = xp.zeros(()) if pilot.field is None else -xp.expm1(-pilot.field)
     return Bonds(first, far_ends, _in_fixed_point(chances), _in_fixed_point(pinning))
 

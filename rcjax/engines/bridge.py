@@ -150,8 +150,9 @@ def _on_cpu(call: Call, rows: jax.Array, tables: Tables) -> Tables:
         and sum(table.size * table.dtype.itemsize for table in tables) >= cpu.SHARED_BYTES
     )
     outputs = call.outputs(tables, cpu.CORES)
-    written_bytes = sum(table.shape[1] * table.dtype.itemsize for table in outputs)
-    name = cpu.target(call.signature, shareable, written_bytes > cpu.CACHED_BYTES)
+    used = [*outputs, *tables[call.written :]]
+    replica_bytes = sum(table.shape[1] * table.dtype.itemsize for table in used)
+    name = cpu.target(call.signature, shareable, replica_bytes > cpu.CACHED_BYTES)
     return jax.ffi.ffi_call(name, outputs, input_output_aliases=call.aliases)(rows, *tables)
 
 

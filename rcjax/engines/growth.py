@@ -13,16 +13,20 @@ import numpy as np
 from .._checks import Array
 from .bridge import Scratch
 from .engine import Engine, Operation
-from .kernels.scalars import Integers, int64
+from .kernels.scalars import Integers, int64, prefetch
 from .kernels.stream import INCREMENT, below, bits, uint64
+
+_AHEAD = 8  # members, whose arcs are fetched into the cache meanwhile
 
 
 class Bonds(NamedTuple):
     """A graph's arcs, sorted by their near ends. Chances are uint64, in units of 2⁻⁶³."""
 
     first: Array  # int32 per vertex and one more: where its arcs begin
-    far_ends: Array  # int32 per arc
-    chances: Array  # per arc: that it joins two vertices of one colour
+    far_ends: (
+        Array  # int32 per arc, with its bits inverted if the arc is a wire, which always joins
+    )
+    chances: Array  # per arc, or one for all: that it joins two vertices of one colour
     pinning: Array  # that a vertex of colour 0 holds its cluster to that colour
 
 
@@ -56,7 +60,7 @@ def grow(
 ) -> None:
     """The compiled form of `flip_clusters`. A vertex joins once, as it then changes colour."""
     counter, tweak, increment = seed[0], seed[1], uint64(int64(INCREMENT))
-    one = uint64(1)
+    one, last_chance = uint64(1), len(chances) - 1
     choices = int64(len(colours))
     if len(counts) > 2:
         choices = max(min(choices, int64(counts[2])), int64(1))
@@ -70,6 +74,8 @@ def grow(
         while visited < size:
             vertex = int64(members[visited])
             visited += 1
+            prefetch(first, int64(members[min(visited + 2 * _AHEAD, size - 1)]))
+            prefetch(far_ends, int64(first[members[min(visited + _AHEAD, size - 1)]]))
             if may_be_pinned:
                 pinned = bits(counter, tweak) >> one < pinning[0]
                 counter += increment
@@ -79,10 +85,11 @@ def grow(
                     break
             for arc in range(first[vertex], first[vertex + 1]):
                 # A coin for every arc costs less than a branch on the colour at its far end.
-                neighbour = int64(far_ends[arc])
+                far_end = int64(far_ends[arc])
+                neighbour = max(far_end, ~far_end)
                 seen = int64(colours[neighbour])
-                is_open = bits(counter, tweak) >> one < chances[arc]
+                is_open = bits(counter, tweak) >> one < chances[min(arc, last_chance)]
                 counter += increment
-                joins = int64((seen == old) & is_open)
+                joins = int64((seen == old) & (is_open | (far_end < 0)))
                 colours[neighbour], members[size] = seen + joins * (new - old), neighbour
                 size += joins

@@ -16,12 +16,13 @@ import numpy as np
 from .._checks import Array
 from .._pytree import pytree, static
 from .engine import Engine, Operation
-from .kernels.scalars import Floats, Integers, float64, int64
+from .kernels.scalars import Floats, Integers, float64, int64, prefetch
 
 DIGIT_BITS = 8
 RADIX = 1 << DIGIT_BITS
 MAX_COLOURS = 1 << 16
 _UNIT = 2.0**62 / MAX_COLOURS
+_AHEAD = 4  # updates, whose arcs are fetched into the cache meanwhile
 
 
 @pytree
@@ -91,6 +92,25 @@ def _weight(powers: Floats, gap: int) -> int:
     return int64(product)
 
 
+def _prefetch_neighbourhoods(
+    colours: Integers,
+    first: Integers,
+    far_ends: Integers,
+    strengths: Integers,
+    vertices: Integers,
+    update: int,
+) -> None:
+    """Fetch what later updates will read. Each stage needs what the one before it has fetched."""
+    last = len(vertices) - 1
+    prefetch(first, int64(vertices[min(update + 3 * _AHEAD, last)]))
+    arc = int64(first[vertices[min(update + 2 * _AHEAD, last)]])
+    prefetch(far_ends, arc)
+    prefetch(strengths, arc)
+    vertex = int64(vertices[min(update + _AHEAD, last)])
+    for arc in range(first[vertex], first[vertex + 1]):
+        prefetch(colours, int64(far_ends[arc]))
+
+
 def replay(
     colours: Integers,
     pull: Integers,
@@ -104,6 +124,7 @@ def replay(
 ) -> None:
     """The compiled form of `recolour`. `pull` holds a zero for each colour between updates."""
     for update in range(len(vertices)):
+        _prefetch_neighbourhoods(colours, first, far_ends, strengths, vertices, update)
         vertex = int64(vertices[update])
         begin, end = int64(first[vertex]), int64(first[vertex + 1])
         strongest = int64(0)

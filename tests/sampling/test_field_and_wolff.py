@@ -147,8 +147,8 @@ def test_wolff_is_ergodic_where_every_update_is_one_vertex():
 
 def test_the_kernel_reads_the_shared_stream_and_only_what_its_cluster_needs(monkeypatch):
     key, read = jax.random.key(3), []
-    bits = growth._bits
-    monkeypatch.setattr(growth, "_bits", lambda *words: read.append(bits(*words)) or read[-1])
+    bits = growth.bits
+    monkeypatch.setattr(growth, "bits", lambda *words: read.append(bits(*words)) or read[-1])
     bonds = Wolff(rc.Potts(rc.graphs.torus((40, 40)), 0.4, 100), updates=1).bonds
     colours, seed = np.zeros(1600, np.int32), np.asarray(jax.random.bits(key, (2,), jnp.uint64))
     arrays = map(np.ravel, (*bonds, [100, 1], seed))
