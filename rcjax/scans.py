@@ -19,12 +19,8 @@ from .ensemble import driver, hosts, interrupts, store
 from .graph import Graph
 from .model import RandomCluster
 from .results import grid
-from .results.mixing import MixingProfile
-from .results.passage import PassageTimes
-from .results.rare import RareEscape
 
-Outcome: TypeAlias = xr.Dataset | PassageTimes | MixingProfile | RareEscape | np.ndarray
-Job: TypeAlias = Callable[..., Outcome]
+Job: TypeAlias = Callable[..., grid.Outcome]
 Label: TypeAlias = float | str
 Arguments: TypeAlias = dict[str, object]
 

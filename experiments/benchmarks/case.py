@@ -18,6 +18,7 @@ class Case(NamedTuple):
     target: float | None = None  # the least ratio to it, on two cores
     gpu_target: float | None = None  # the least work per second on an H100
     command: str | None = None  # the same job, as arguments of `rcjax`
+    curve: tuple[str, int] | None = None  # in the figure: the family of graphs, and the edges
 
 
 @functools.cache

@@ -75,31 +75,50 @@ def network(build, *arguments, **options):
     return lambda: graphs.from_networkx(build(*arguments, **options))
 
 
+def usual_tree(height, pairs, **options):
+    case = wired_tree(3, height, 0.85, 3, pairs, **options)
+    return case._replace(curve=("wired tree", 3 * (2**height - 1)))
+
+
+def usual_regular(n, pairs, **options):
+    case = regular(3, n, 0.85, 3, pairs, **options)
+    return case._replace(curve=("random 3-regular graph", 3 * n // 2))
+
+
+def critical_torus(side, pairs, target=2.0):
+    return couple(
+        f"critical torus {side}²", lambda: graphs.torus((side, side)), ISING, 2, pairs, target
+    )._replace(curve=("critical torus", 2 * side**2))
+
+
+def without_yardstick(case):
+    """For graphs on which it would take many minutes."""
+    return case._replace(baseline=None, target=None)
+
+
 HEADLINE = [
-    wired_tree(3, 10, 0.85, 3, 4096, target=4, gpu=1e10),
+    usual_tree(4, 400_000),
+    usual_tree(10, 4096, target=4, gpu=1e10),
     wired_tree(3, 10, 0.85, 3, 65_536, target=4, gpu=3e10),
-    wired_tree(3, 16, 0.85, 3, 128, target=4, gpu=5e9),
-    regular(3, 1000, 0.85, 3, 2048, target=5, gpu=5e8),
-    regular(3, 10_000, 0.85, 3, 256, target=30, gpu=1e9),
-    regular(3, 100_000, 0.85, 3, 16, target=50),
+    usual_tree(16, 128, target=4, gpu=5e9),
+    usual_tree(19, 8),
+    usual_regular(50, 65_536),
+    usual_regular(1000, 2048, target=5, gpu=5e8),
+    usual_regular(10_000, 256, target=30, gpu=1e9),
+    usual_regular(100_000, 16, target=50),
+    without_yardstick(usual_regular(1_000_000, 2)),
     couple("K₂₀₀, disordered", lambda: graphs.complete(200), 2 / 200, 3, 256),
     couple("K₂₀₀, ordered", lambda: graphs.complete(200), 4 / 200, 3, 256),
 ]
 if path := os.environ.get("RCJAX_BENCHMARK_GRAPH"):
     HEADLINE.append(couple(os.path.basename(path), lambda: graphs.read(path), 0.8, 3, 256, 7))
 
-
-def critical_torus(side, pairs, target):
-    return couple(
-        f"critical torus {side}²", lambda: graphs.torus((side, side)), ISING, 2, pairs, target
-    )
-
-
 CRITICAL = [
+    critical_torus(6, 50_000),
+    critical_torus(16, 4096),
     critical_torus(64, 128, 7),
     critical_torus(256, 8, 16),
-    # The yardstick would take many minutes. An update is to cost at most twice one on 64².
-    critical_torus(1024, 2, None)._replace(baseline=None),
+    without_yardstick(critical_torus(1024, 2)),  # an update is to cost at most twice one on 64²
     couple("critical torus 32³", lambda: graphs.torus((32, 32, 32)), 0.358091, 2, 8, 12),
     regular(3, 100_000, 2 / 3, 2, 4, ", at p_s", target=35),
 ]
@@ -112,7 +131,6 @@ def on_lattice(lattice, side, q, pairs):
 
 
 MORE = [
-    on_lattice("square", 6, 2, 50_000),
     on_lattice("square", 12, 3, 2048),
     on_lattice("triangular", 48, 3, 32),
     on_lattice("honeycomb", 100, 1.5, 64),

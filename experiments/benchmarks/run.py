@@ -16,6 +16,7 @@ from pathlib import Path
 
 import coupling
 import features
+import figure
 import mixing
 import reading
 import sampling
@@ -56,12 +57,16 @@ def wall(command, **variables):
     return time.perf_counter() - started
 
 
-def row(group, index):
+def row(group, index, points):
+    """Time a case, and add it to the points if it belongs in the figure."""
     case = GROUPS[group][index]
     child = [sys.executable, __file__, "--child", group, str(index)]
     first, later, work, peak, backend = json.loads(subprocess.check_output(child))
     rate = work / later
-    ratio = rate / case.baseline() if case.baseline else None
+    baseline = case.baseline() if case.baseline else None
+    ratio = baseline and rate / baseline
+    if case.curve:
+        points.append(figure.Point(*case.curve, rate, baseline))
     goal, reached = (case.target, ratio) if backend == "cpu" else (case.gpu_target, rate)
     return {
         "case": case.name,
@@ -75,6 +80,13 @@ def row(group, index):
     }
 
 
+def timings(lines):
+    """Turn a generator of (case, seconds, target) into one of a table's rows."""
+    columns = "case", "seconds", "target"
+    return lambda: (dict(zip(columns, line, strict=True)) for line in lines())
+
+
+@timings
 def start_up():
     def best(*command, **variables):
         return f"{min(wall(command, **variables) for _ in range(5)):.2f}"
@@ -93,6 +105,7 @@ def start_up():
     yield "the README's command again", f"{wall([*readme, 'second.nc'], **empty):.1f}", "6"
 
 
+@timings
 def two_processes():
     """Time the same ensemble on one process with one core, and on two with a core each."""
     program = (
@@ -156,22 +169,21 @@ if __name__ == "__main__":
         "groups", nargs="*", default=[*GROUPS, *others], help="default: %(default)s"
     )
     parser.add_argument("--match", default="", help="run only cases whose name matches this")
+    parser.add_argument("--figure", type=Path, help="draw the cost of an update into this file")
     parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
         print(json.dumps(time_calls(GROUPS[options.child[0]][int(options.child[1])])))
         sys.exit()
+    points = []
     for group in options.groups:
         if group in others:
-            rows = [
-                line
-                if isinstance(line, dict)
-                else dict(zip(("case", "seconds", "target"), line, strict=True))
-                for line in others[group]()
-            ]
+            rows = list(others[group]())
         else:
             chosen = [
                 k for k, case in enumerate(GROUPS[group]) if re.search(options.match, case.name)
             ]
-            rows = [row(group, k) for k in chosen]
+            rows = [row(group, k, points) for k in chosen]
         print_table(group, rows)
+    if options.figure:
+        figure.draw(points).savefig(options.figure, dpi=110)

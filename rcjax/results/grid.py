@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -20,16 +21,15 @@ from .quantities import READY_MADE, Undefined
 from .rare import RareEscape
 from .survival import Estimate, normal_estimate
 
-Position = tuple[int, ...]
+Position: TypeAlias = tuple[int, ...]
+Outcome: TypeAlias = PassageTimes | MixingProfile | RareEscape | xr.Dataset | ArrayLike
 
 # These are coordinates over the grid even where they happen not to vary.
 _ALWAYS_BY_POINT = ("seed", "budget", "num_vertices", "num_edges")
 _CONFIDENCE = 0.95
 
 
-def tabulate(
-    result: PassageTimes | MixingProfile | RareEscape | xr.Dataset | ArrayLike,
-) -> xr.Dataset:
+def tabulate(result: Outcome) -> xr.Dataset:
     """Return one point's result as a Dataset, with its main estimates."""
     columns: dict[str, float | str]
     if isinstance(result, PassageTimes | MixingProfile):
