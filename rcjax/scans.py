@@ -45,6 +45,8 @@ def scan(
 ) -> xr.Dataset:
     """Run a job at every point of a grid, and return one labelled Dataset.
 
+    This measures coupling times on two trees, each at two values of p::
+
         rc.scan(0, rc.coupling_times, graph=rc.graphs.tree, degree=3, height=[6, 8],
                 p=[0.8, 0.85], q=3, pairs=1024)
 

@@ -65,8 +65,8 @@ def sample(
         draws: the draws of each chain.
         burn_in: the sweeps to discard before them; by default 200, and for Chayes–Machta
             ⌈q / active⌉ times that, up to 20,000.
-        every: the sweeps from one draw to the next: a whole number or, for Glauber dynamics, a
-            fraction below 1.
+        every: the sweeps from one draw to the next: a whole number or, for the Glauber dynamics and
+            Wolff's, a fraction below 1.
         start: "open", "closed", or one truth value per edge. With "both", even chains start open
             and odd chains closed, so that metastability shows. Or a list or an array with one
             start for each chain.

@@ -1,4 +1,4 @@
-"""Graphs: trees, lattices, random regular graphs, boundaries, files and conversions."""
+"""Graphs: trees, lattices, random graphs, boundaries, files and conversions."""
 
 from .._names import from_stub
 

@@ -108,7 +108,7 @@ class LumpedChain:
         guess = np.random.default_rng(0).standard_normal(size)
         return float(1 / linalg.eigs(operator, 1, v0=guess, tol=1e-13)[0][0].real)
 
-    def mixing_time(self, epsilon: float = 1 / (2 * math.e)) -> int:
+    def mixing_time(self, epsilon: float = 0.5 / math.e) -> int:
         """Return the first time at which every start is closer than `epsilon` to equilibrium.
 
         Distance is the total variation between laws of the counts. For up to 5,000 states.

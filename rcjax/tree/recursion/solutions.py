@@ -12,6 +12,7 @@ from .elementwise import arrays, elementwise, partial_derivative
 from .maps import log_phi
 from .thresholds import p_s, p_u
 
+#: A few words for each number that `regime` returns.
 REGIMES = (
     "below p_u",
     "between p_u and p_s",
@@ -34,7 +35,7 @@ class FixedPoints(NamedTuple):
     """The trivial, the middle and the largest fixed point of g, along a last axis of length 3.
 
     Attributes:
-        values: y. A slot whose fixed point does not exist repeats the trivial one, 1.
+        values: the messages y. A slot whose fixed point does not exist repeats the trivial one, 1.
         log_values: log y, which stays finite where y overflows.
         slopes: g′(y).
         stable: whether it attracts every message near it.
