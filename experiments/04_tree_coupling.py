@@ -42,9 +42,8 @@ def rows(line, job=rc.coupling_times, **options):
 
 
 def measure(full):
-    heights, pairs = ([4, 6, 8, 10, 12, 14], 100) if full else ([4, 6], 20)
+    heights, fixed, pairs = ([4, 6, 8, 10, 12, 14], [12], 100) if full else ([6], [6], 20)
     every = slice(None, None, 1 if full else 3)
-    fixed = heights[-2:-1]
     tables = []
     ps = P_S + np.array([-0.15, -0.1, -0.05, -0.025, -0.006, 0, 0.02, 0.05, 0.1, 0.15, 0.2])
     for family, options in FAMILIES.items():
