@@ -6,6 +6,7 @@ The pages are plain Markdown, so all that only the site needs is here and in `_s
 import sys
 from pathlib import Path
 
+from docutils import nodes
 from sphinx.application import Sphinx
 
 import rcjax
@@ -14,14 +15,14 @@ sys.path.insert(0, str(Path(__file__).parent / "_site"))
 
 # The build fails for a page that is not listed here.
 NAVIGATION = {
-    "Start": ["tutorial", "glossary"],
+    "Start": ["tutorial", "glossary", "reference"],
     "Graphs": ["models", "random-graphs", "graph-files"],
     "Mixing": ["coupling-times", "mixing-times", "escape-times"],
     "Equilibrium": ["sampling", "analysis", "finite-size", "density-of-states"],
     "Trees": ["trees", "finite-trees"],
     "The complete graph": ["mean-field", "mean-field-chains", "complete-graph-pairs"],
     "Going further": ["own-dynamics", "large-runs", "gpus"],
-    "Look up": ["reference", "results", "performance"],
+    "Measurements": ["results", "performance"],
     "Developing": ["developing", "architecture"],
 }
 
@@ -30,6 +31,7 @@ release = rcjax.__version__
 extensions = [
     "myst_parser",
     "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
     "sphinx.ext.napoleon",
     "mathematics",
     "reference",
@@ -44,6 +46,7 @@ default_role = "literal"  # docstrings mark code as Markdown does
 autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 autodoc_typehints = "none"
+autosummary_generate = False
 napoleon_numpy_docstring = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 toc_object_entries_show_parents = "hide"
@@ -64,6 +67,13 @@ def add_navigation(app: Sphinx, page: str, source: list[str]) -> None:
             source[0] += "\n".join(lines)
 
 
+def let_figures_open(app: Sphinx, page: nodes.document) -> None:
+    """Make each figure a link to itself at full size, which Sphinx does once it has a scale."""
+    for image in page.findall(nodes.image):
+        image["scale"] = 100
+
+
 def setup(app: Sphinx) -> None:
-    """Register the function above."""
+    """Register the functions above."""
+    app.connect("doctree-read", let_figures_open)
     app.connect("source-read", add_navigation)

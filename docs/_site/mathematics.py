@@ -8,9 +8,10 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.writers.html5 import HTML5Translator
 
-SUBSCRIPT = r"(?<=\b\w)_(?P<subscript>[^\W_]{1,2}|min)\b"  # p_s, θ_λz, Θ_min
+SUBSCRIPT = r"(?:(?<=\b\w)|(?<=[Α-ω]))_(?P<subscript>[^\W_]{1,2}|min)\b"  # p_s, θ_λz, nΘ_min
 BRACKETED = r"\((?P<bracketed>(?:[^()]|\([^()]*\))*)\)"  # (1 + o(1))
-SUPERSCRIPT = rf"\^(?:{BRACKETED}|(?P<bare>\|[^|]+\||−?\w+(?![\w(])))"  # that, |A|, or −d
+BARE = r"(?P<bare>\|[^|]+\||−?\w+(?:\([^()]*\))?)"  # |A|, −d, clusters(A)
+SUPERSCRIPT = rf"\^(?:{BRACKETED}|{BARE})"
 SCRIPT = re.compile(f"{SUBSCRIPT}|{SUPERSCRIPT}")
 VERBATIM = nodes.literal, nodes.FixedTextElement, nodes.math, addnodes.desc_signature
 

@@ -45,8 +45,10 @@ def entry(module: ModuleType, name: str) -> Iterator[str]:
     """Yield the lines that have autodoc describe one name."""
     value = getattr(module, name)
     if not callable(value):
+        if not (comment := comment_on(name, value)):
+            logger.warning("%s.%s has no `#:` comment", module.__name__, name)
         yield from (f".. py:data:: {name}", f"   :value: {value!r}", "")
-        yield from ("   " + line for line in comment_on(name, value))
+        yield from ("   " + line for line in comment)
         return
     if not value.__doc__:
         logger.warning("%s.%s has no docstring", module.__name__, name)
@@ -62,24 +64,42 @@ def entry(module: ModuleType, name: str) -> Iterator[str]:
         yield "   :inherited-members: tuple, BaseException"
 
 
+def section_of(value: object) -> str:
+    """Return the heading under which a value is described."""
+    return "Classes" if inspect.isclass(value) else "Functions" if callable(value) else "Constants"
+
+
+def page_of(module: ModuleType, described: dict[int, str]) -> Iterator[str]:
+    """Yield the lines of a module's page, and note in `described` where each value now is."""
+    title = module.__name__
+    yield from (title, "=" * len(title), "", f".. automodule:: {title}")
+    values = {name: getattr(module, name) for name in sorted(module.__all__, key=str.casefold)}
+    values = {name: value for name, value in values.items() if not inspect.ismodule(value)}
+    for section in "Functions", "Classes", "Constants":
+        names = [name for name, value in values.items() if section_of(value) == section]
+        if not names:
+            continue
+        yield from ("", section, "-" * len(section))
+        if section != "Constants":
+            yield from ("", ".. autosummary::", "   :nosignatures:", "")
+            yield from ("   " + name for name in names)
+        for name in names:
+            yield ""
+            if first := described.get(id(values[name])):
+                yield from (f".. py:data:: {name}", "", f"   Another name of :py:obj:`{first}`.")
+            else:
+                described[id(values[name])] = f"{title}.{name}"
+                yield from entry(module, name)
+
+
 def write_pages(app: Sphinx) -> None:
     """Write a page for each public module into `api/`."""
     folder = app.srcdir / "api"
     folder.mkdir(exist_ok=True)
-    first_names: dict[int, str] = {}
+    described: dict[int, str] = {}
     for module in public_modules():
-        title = module.__name__
-        lines = [title, "=" * len(title), "", f".. automodule:: {title}"]
-        for name in sorted(module.__all__, key=str.casefold):
-            value = getattr(module, name)
-            if inspect.ismodule(value):
-                continue
-            first = first_names.setdefault(id(value), f"{title}.{name}")
-            if first == f"{title}.{name}":
-                lines += ["", *entry(module, name)]
-            else:
-                lines += ["", f".. py:data:: {name}", "", f"   Another name of :py:obj:`{first}`."]
-        (folder / f"{title}.rst").write_text("\n".join(lines) + "\n", encoding="utf-8")
+        text = "\n".join(page_of(module, described)) + "\n"
+        (folder / f"{module.__name__}.rst").write_text(text, encoding="utf-8")
 
 
 def list_pages(app: Sphinx, page: str, source: list[str]) -> None:

@@ -6,8 +6,9 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Okabe and Ito's palette, which stays distinct under colour blindness.
+#: The colours of lines, from Okabe and Ito's palette, which stays distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+#: Matplotlib's markers to go with those colours.
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 
 
