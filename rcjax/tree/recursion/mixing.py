@@ -82,7 +82,7 @@ def spatial_mixing(
         raise ValueError("there is no rate to fit at p = 0, p = 1 or theta = 1: move it inside")
     population.check_both_leaves(theta, size)
 
-    key, regular = for_purpose(key, "spatial mixing"), Families.of([degree - 1], [1.0])
+    key, regular = for_purpose(key, "spatial mixing"), Families.regular(degree - 1)
     history = jax.device_get(
         population.evolve(key, p, q, regular, math.log1p(-theta), height, size)
     )
@@ -140,9 +140,8 @@ def _least_wired(
     def search(key: jax.Array) -> jax.Array:
         def climb(state: tuple[int, jax.Array]) -> tuple[int, jax.Array]:
             level, log_y = state
-            level_key, terms = jax.random.fold_in(key, level), log_phi(log_y, p, q)[:, None]
-            sums = population.sum_over_children(level_key, terms, jnp.full(size, degree - 1))
-            return level + 1, sums[:, 0]
+            level_key, terms = jax.random.fold_in(key, level), log_phi(log_y, p, q)
+            return level + 1, population.sum_over_children(level_key, terms, degree - 1, size)
 
         def halve(_: int, bracket: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
             few, enough = bracket

@@ -11,15 +11,17 @@ mean deficit is carried beside it. The gap is that mean times the tilted mean of
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ... import _checks, _random
+from ... import _checks, _random, _threefry
+from ...engines.engine import WIDE_VECTORS
 from .maps import Decay, connection, decay, log_phi
 
 POPULATIONS = 16
@@ -34,11 +36,13 @@ _LOG_VISIBLE = -10  # relative deficits below this are too near rounding for mem
 _STRAY_ERRORS = 4
 _FAMILIES_AT_ONCE = 32
 _LOG_LINEAR = -100  # below these odds the deficit is linear in them
-_WIRED = 0  # the column of a population that holds the wired message; the other holds y
 
 
 class Families(NamedTuple):
-    """An offspring law: the numbers of children that can occur, and their probabilities."""
+    """An offspring law: the numbers of children that can occur, and their probabilities.
+
+    On a regular tree each is a single number.
+    """
 
     children: _checks.Array
     chances: _checks.Array
@@ -49,6 +53,11 @@ class Families(NamedTuple):
         spare = (0, -np.size(children) % _FAMILIES_AT_ONCE)
         return Families(np.pad(children, spare), np.pad(chances, spare))
 
+    @staticmethod
+    def regular(children: int) -> "Families":
+        """Return the law in which every vertex has so many children."""
+        return Families(np.array(children), np.array(1.0))
+
 
 class History(NamedTuple):
     """What the populations show, by population and height."""
@@ -58,11 +67,21 @@ class History(NamedTuple):
     unseen: _checks.Array  # the most that one member could add to the gap, relative to the others
 
 
-class _Level(NamedTuple):
-    """One height. A population has a row for each member, with the logarithms of its messages."""
+class _Members(NamedTuple):
+    """A population, as the logarithms of each member's two messages or of their factors Φ."""
 
-    plain: jax.Array
-    tilted: jax.Array
+    wired: jax.Array  # on a regular tree a single number, which all members share
+    own: jax.Array  # under the θ-wired boundary
+
+
+Terms = TypeVar("Terms", _checks.Array, _Members)
+
+
+class _Level(NamedTuple):
+    """One height."""
+
+    plain: _Members
+    tilted: _Members
     log_deficit: jax.Array
 
 
@@ -99,7 +118,7 @@ def pooled_gap(history: History, size: int) -> tuple[np.ndarray, np.ndarray]:
     return log_gap, standard_error(np.exp(history.log_gap - log_gap)) + allowance
 
 
-@partial(jax.jit, static_argnames=("height", "size"))
+@partial(jax.jit, static_argnames=("height", "size"), compiler_options=WIDE_VECTORS)
 def evolve(
     key: jax.Array, p: float, q: float, families: Families, log_free: float, height: int, size: int
 ) -> History:
@@ -112,8 +131,9 @@ def evolve(
     def population(key: jax.Array) -> History:
         keys = jax.random.split(key, height + 2)
         is_wired = jax.random.bernoulli(keys[0], -jnp.expm1(log_free), (size,))
-        free_leaves = jnp.zeros((size, 2)).at[:, _WIRED].set(jnp.inf)
-        leaves = jnp.where(is_wired[:, None], jnp.inf, free_leaves)
+        wired = jnp.full((size,) if families.children.ndim else (), jnp.inf, jnp.float64)
+        free_leaves = _Members(wired, jnp.zeros(size))
+        leaves = _Members(wired, jnp.where(is_wired, jnp.inf, free_leaves.own))
         return jax.lax.scan(level, _Level(leaves, free_leaves, jnp.float64(log_free)), keys[1:])[1]
 
     return jax.lax.map(population, jax.random.split(key, POPULATIONS))
@@ -126,10 +146,10 @@ def _weighted(message: Decay, weight: float) -> jax.Array:
 
 def _observed(state: _Level, q: float) -> History:
     # A connection probability is 1 − q/(y − 1 + q), so two differ by q · deficit · both factors.
-    of_wired, of_own = (1 / _weighted(decay(log_y), q) for log_y in state.tilted.T)
+    of_wired, of_own = (1 / _weighted(decay(log_y), q) for log_y in state.tilted)
     both, at_wired = (of_wired * of_own).mean(), of_wired.mean()
     return History(
-        connection=connection(state.plain[:, _WIRED], q).mean(),
+        connection=connection(state.plain.wired, q).mean(),
         log_gap=state.log_deficit + jnp.log(q) + jnp.log(both),
         unseen=jnp.maximum(jnp.maximum(at_wired, 1 / q) * at_wired / both - 1, 0),
     )
@@ -141,14 +161,14 @@ def _parents(key: jax.Array, state: _Level, p: float, q: float, families: Famili
     Let a be a child's 1/Φ under the wired boundary, and a + δ that under the θ-wired one. With k
     children, the parent's deficit is Π(aᵢ + δᵢ) − Πaᵢ, whose mean is (E a + E δ)ᵏ − (E a)ᵏ.
     """
-    size, (children, chances) = len(state.plain), families
-    plain, tilted = log_phi(state.plain, p, q), log_phi(state.tilted, p, q)
-    least = plain[:, _WIRED].min()
-    a = jnp.exp(least - plain[:, _WIRED])  # up to a common factor
+    size, (children, chances) = len(state.plain.own), families
+    plain, tilted = jax.tree.map(lambda log_y: log_phi(log_y, p, q), (state.plain, state.tilted))
+    least = plain.wired.min()
+    a = jnp.exp(least - plain.wired)  # up to a common factor
     log_mean_a = jnp.log(a.mean()) - least
 
     edge_weight = p + q * (1 - p)
-    of_wired, of_own = (1 / _weighted(decay(log_y), edge_weight) for log_y in state.tilted.T)
+    of_wired, of_own = (1 / _weighted(decay(log_y), edge_weight) for log_y in state.tilted)
     delta_per_deficit = edge_weight * of_wired * of_own  # but for the factor p
     log_odds = state.log_deficit + jnp.log(p * delta_per_deficit.mean()) - log_mean_a
     rise = jax.nn.softplus(jnp.maximum(log_odds, _LOG_LINEAR))  # log((E a + E δ) / E a)
@@ -158,66 +178,82 @@ def _parents(key: jax.Array, state: _Level, p: float, q: float, families: Famili
 
     by_delta_key, plain_key, tilted_key = jax.random.split(key, 3)
     by_a_key, *family_keys = jax.random.split(_random.for_purpose(key, "families"), 3)
-    counts = _resample(family_keys[0], children, chances, size)
-    tilted_counts = _resample(family_keys[1], children, jax.nn.softmax(log_by_family), size)
-    by_a = _resample(by_a_key, plain, a, size)
+    if children.ndim:
+        counts = _resample(family_keys[0], children, chances, size)
+        tilted_counts = _resample(family_keys[1], children, jax.nn.softmax(log_by_family), size)
+        by_a = _resample(by_a_key, plain, a, size)
+    else:
+        counts, tilted_counts, by_a = children, children, plain
     by_delta = _resample(by_delta_key, tilted, delta_per_deficit, size)
     return _Level(
-        sum_over_children(plain_key, plain, counts),
+        sum_over_children(plain_key, plain, counts, size),
         _tilted_sum(tilted_key, by_a, by_delta, tilted_counts, rise),
         log_deficit,
     )
 
 
-def sum_over_children(key: jax.Array, terms: jax.Array, counts: jax.Array) -> jax.Array:
-    """Give each member so many random members as children, and add up their rows of `terms`."""
-    size = len(terms)
+def sum_over_children(key: jax.Array, terms: Terms, counts: ArrayLike, size: int) -> Terms:
+    """Give each member so many random members as children, and add up their terms."""
 
-    def add_child(child: int, total: jax.Array) -> jax.Array:
+    def members(child: int) -> jax.Array:
         positions = child * size + jnp.arange(size, dtype=jnp.int64)
-        rows = terms[_random.below(_random.bits(key, positions), size)[0]]
-        return total + jnp.where((child < counts)[:, None], rows, 0)
+        return _random.below(_random.bits(key, positions), size)[0]
 
-    return jax.lax.fori_loop(0, counts.max(), add_child, jnp.zeros_like(terms))
+    return _sum_over(members, terms, counts, size)
 
 
 def _tilted_sum(
-    key: jax.Array, by_a: jax.Array, by_delta: jax.Array, counts: jax.Array, rise: jax.Array
-) -> jax.Array:
+    key: jax.Array, by_a: _Members, by_delta: _Members, counts: _checks.Array, rise: jax.Array
+) -> _Members:
     """Add up log Φ over each member's children, in the law weighted by that member's deficit.
 
     Expanding Π(aᵢ + δᵢ) − Πaᵢ, each child is weighted by δ with chance 1 − e^−rise, given that at
     least one is, and otherwise by a.
     """
-    size, both = len(by_a), jnp.concatenate([by_a, by_delta])
-    first_key, key = jax.random.split(key)
-    uniform = jax.random.uniform(first_key, (size,))
+    size = len(by_a.own)
+    both = jax.tree.map(lambda x, y: jnp.concatenate([x, y]) if x.ndim else x, by_a, by_delta)
+    first_key, key = _random.split(key)
+    uniform = jax.random.uniform(_threefry.quick(first_key), (size,))
     first = jnp.floor(-jnp.log1p(uniform * jnp.expm1(-counts * rise)) / rise)
     first = jnp.minimum(first, counts - 1)
 
-    def add_child(child: int, total: jax.Array) -> jax.Array:
-        member, fraction = jnp.divmod(
-            size * jax.random.uniform(_random.fold(key, child), (size,)), 1
-        )
+    def members(child: int) -> jax.Array:
+        child_key = _threefry.quick(_random.fold(key, child))
+        member, fraction = jnp.divmod(size * jax.random.uniform(child_key, (size,)), 1)
         is_tilted = (child == first) | ((child > first) & (fraction < -jnp.expm1(-rise)))
-        rows = both[member.astype(jnp.int32) + size * is_tilted]
-        return total + jnp.where((child < counts)[:, None], rows, 0)
+        return member.astype(jnp.int32) + size * is_tilted
 
-    return jax.lax.fori_loop(0, counts.max(), add_child, jnp.zeros_like(by_a))
+    return _sum_over(members, both, counts, size)
 
 
-def _resample(
-    key: jax.Array, values: _checks.Array, weights: _checks.Array, size: int
-) -> jax.Array:
-    """Repeat each row in proportion to its weight, by systematic sampling."""
+def _sum_over(
+    members: Callable[[int], jax.Array], terms: Terms, counts: ArrayLike, size: int
+) -> Terms:
+    """Add up the terms of each parent's children, where `members(k)` are the k-th children."""
+
+    def add_child(child: int, totals: Terms) -> Terms:
+        chosen = members(child)
+
+        def add(total: jax.Array, term: jax.Array) -> jax.Array:
+            return total + jnp.where(child < counts, term[chosen], 0) if term.ndim else total
+
+        return jax.tree.map(add, totals, terms)
+
+    start = jax.tree.map(lambda term: jnp.zeros(size) if term.ndim else counts * term, terms)
+    return jax.lax.fori_loop(0, jnp.max(counts), add_child, start)
+
+
+def _resample(key: jax.Array, terms: Terms, weights: _checks.Array, size: int) -> Terms:
+    """Repeat each member in proportion to its weight, by systematic sampling."""
     sums = jnp.cumsum(weights)
     ends = (sums / sums[-1] * size + jax.random.uniform(key)).astype(jnp.int32)
-    return jnp.repeat(values, jnp.diff(ends, prepend=0), axis=0, total_repeat_length=size)
+    chosen = jnp.repeat(jnp.arange(len(ends)), jnp.diff(ends, prepend=0), total_repeat_length=size)
+    return jax.tree.map(lambda term: term[chosen] if term.ndim else term, terms)
 
 
-def _mean_deficit(members: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _mean_deficit(members: _Members) -> tuple[jax.Array, jax.Array]:
     """The log of the members' mean of 1/y − 1/y_wired, and its standard error."""
-    log_wired, log_y = members.T
+    log_wired, log_y = members
     least = log_y.min()
     deficits = jnp.exp(least - log_y) * -jnp.expm1(log_y - log_wired)
     deficits = jnp.where(log_y < log_wired, deficits, 0)
@@ -232,7 +268,7 @@ def _corrected(state: _Level) -> jax.Array:
     """
     measured, error = _mean_deficit(state.plain)
     common = _mean_deficit(state.tilted)[0] < measured + math.log(2)
-    log_wired = state.plain[:, _WIRED].min()
+    log_wired = state.plain.wired.min()
     can_tell = common & (measured + log_wired > _LOG_VISIBLE) & jnp.isfinite(log_wired)
     strayed = abs(state.log_deficit - measured) > _STRAY_ERRORS * error
     return jnp.where(can_tell & strayed, measured, state.log_deficit)
