@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import jax
@@ -13,16 +13,22 @@ from .. import _checks, _random
 from .._checks import Array
 from .._random import Key
 from ..graph import MAX_EDGES, MAX_VERTICES, Graph
-from .regular import PAIRED_AT_ONCE, PAIRING_BUDGET, from_codes, simple_pairings
+from . import regular
+from .regular import PAIRED_AT_ONCE, PAIRING_BUDGET, require_room
 
 Offspring: TypeAlias = Sequence[float] | Array  # the chances of 0, 1, 2, … children
+# Of some neighbouring vertices of a level, how many have each number of children. These counts
+# cost little, so a tree that is too large is refused before it is built.
+_Row: TypeAlias = np.ndarray
 
 _GAPS_AT_ONCE = 2**20
 _USUAL_TRIES = 100  # of the pairing, which a graph of any size may take on average
 _PATIENCE = 20  # times the pairings that are allowed on average
 _TOTAL_TOLERANCE = 1e-6  # leaves room for single precision, and for a tail that was cut off
 _MAX_HEIGHT = 100_000
-_LEAST_SURVIVAL = 1e-4
+_BYTES_PER_EDGE = 32  # at the peak of drawing a graph
+_BYTES_PER_TREE_EDGE = 48
+_BYTES_PER_SIMPLE_EDGE = 128
 
 
 @functools.partial(jax.jit, static_argnames="purpose")
@@ -53,6 +59,7 @@ def erdos_renyi(key: Key, n: int, mean_degree: float) -> Graph:
         raise ValueError(f"mean_degree must be at most n − 1 = {n - 1:,}, got {degree:g}")
     expected = math.ceil(degree * n / 2)
     _checks.integer("the expected number of edges, mean_degree × n / 2,", expected, 0, MAX_EDGES)
+    require_room(n, expected, _BYTES_PER_EDGE)
     rng, chance = _generator(key, "erdos renyi"), float(degree) / max(n - 1, 1)
     if not chance:
         return Graph([], n)
@@ -88,7 +95,8 @@ def with_degrees(key: Key, degrees: Sequence[int] | Array, *, simple: bool = Fal
         simple: pair afresh until there is no loop or repeat, which gives exactly the uniform law on
             simple graphs with these degrees. That takes about exp(ν/2 + ν²/4) tries, where
             ν = Σ d(d − 1) / Σ d. It is refused if that is above 100, unless the graph is so small
-            that the tries shuffle at most 2·10⁷ half-edges.
+            that the tries shuffle at most 2·10⁷ half-edges. A graph with more than half of all
+            possible edges is drawn as the complement of a sparse one.
     """
     if _checks.is_traced(degrees):
         raise TypeError("degrees set a shape, so they cannot be traced")
@@ -99,27 +107,37 @@ def with_degrees(key: Key, degrees: Sequence[int] | Array, *, simple: bool = Fal
     if total % 2:
         raise ValueError(f"degrees must have an even sum, as an edge has two ends, got {total:,}")
     _checks.integer("the number of edges, half the sum of the degrees,", total // 2, 0, MAX_EDGES)
+    require_room(n, total // 2, _BYTES_PER_SIMPLE_EDGE if simple else _BYTES_PER_EDGE)
     rng = _generator(key, "with degrees")
     if simple:
-        return from_codes(_first_simple_pairing(rng, each), n)
+        return regular.from_codes(_simple_graph(rng, each), n)
     half_edges = np.repeat(np.arange(n, dtype=np.int32), each)
     rng.shuffle(half_edges)
     return Graph(half_edges.reshape(-1, 2), n)
 
 
-def _first_simple_pairing(rng: np.random.Generator, degrees: np.ndarray) -> np.ndarray:
+def _simple_graph(rng: np.random.Generator, degrees: np.ndarray) -> np.ndarray:
+    """Return the edge codes of a uniform simple graph with these degrees."""
     if not _is_graphical(degrees):
         raise ValueError(
             "no simple graph has these degrees, by the Erdős–Gallai test: lower the largest, or "
             "allow loops and repeated edges by leaving out simple"
         )
+    missing = len(degrees) - 1 - degrees
+    if missing.sum() < degrees.sum():
+        return regular.complement(_first_simple_pairing(rng, missing), len(degrees))
+    return _first_simple_pairing(rng, degrees)
+
+
+def _first_simple_pairing(rng: np.random.Generator, degrees: np.ndarray) -> np.ndarray:
     half_edges = max(int(degrees.sum()), 1)
     loops = float((degrees * (degrees - 1)).sum()) / (2 * half_edges)  # in a pairing, on average
     log_tries, allowed = loops + loops**2, max(_USUAL_TRIES, PAIRING_BUDGET / half_edges)
     if log_tries <= math.log(allowed):
         # On few vertices that estimate can be far too low, so the search has an end as well.
         batches = math.ceil(_PATIENCE * allowed * half_edges / max(half_edges, PAIRED_AT_ONCE))
-        for found in itertools.islice(simple_pairings(rng, degrees, math.exp(log_tries)), batches):
+        pairings = regular.simple_pairings(rng, degrees, math.exp(log_tries))
+        for found in itertools.islice(pairings, batches):
             if len(found):
                 return found[0]
     raise ValueError(
@@ -153,21 +171,27 @@ def galton_watson(key: Key, offspring: Offspring, height: int, *, survive: bool 
         key: a JAX key or an integer seed.
         offspring: the probabilities of 0, 1, 2, … children.
         height: the number of edges between the root and the wired level, at most 100,000.
-        survive: condition the tree on reaching that level, which must have a chance of 10⁻⁴.
+        survive: condition the tree on reaching that level, however unlikely that is.
     """
     children, chances = offspring_law(offspring)
     height = _checks.integer("height", height, 0, _MAX_HEIGHT)
-    if survive and (survival := _survival(children, chances, height)) < _LEAST_SURVIVAL:
-        raise ValueError(
-            f"the tree reaches height {height:,} with probability {survival:.2g}, too rarely to "
-            "condition on: lower the height, or raise the mean number of children"
-        )
+    if survive and height and not children.any():
+        raise ValueError("the tree cannot survive, since no vertex has children")
     rng = _generator(key, "galton watson")
-    levels, last_size = _family_counts(rng, children, chances, height)
-    while survive and not last_size:
-        levels, last_size = _family_counts(rng, children, chances, height)
+    grow = _surviving_rows if survive else _rows
+    rows, edges, last_size = [], 0, 1
+    for level, level_rows in enumerate(grow(rng, children, chances, height), 1):
+        rows += level_rows
+        last_size = int(sum(level_rows) @ children)
+        edges += last_size
+        if edges > MAX_EDGES:
+            raise ValueError(
+                f"the tree has more than {MAX_EDGES:,} edges by level {level:,}: lower the height "
+                "or the mean number of children"
+            )
+    require_room(edges + 1, edges, _BYTES_PER_TREE_EDGE)
 
-    families = [rng.permutation(np.repeat(children, counts)) for counts in levels]
+    families = [rng.permutation(np.repeat(children, row)) for row in rows]
     sizes = np.concatenate([children[:0], *families])
     parents = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     vertices = np.arange(len(parents) + 1, dtype=np.int32)
@@ -195,32 +219,46 @@ def offspring_law(offspring: Offspring) -> tuple[np.ndarray, np.ndarray]:
     return children, chances[children] / total
 
 
-def _survival(children: np.ndarray, chances: np.ndarray, height: int) -> float:
-    """Return the chance that the tree has a vertex at this height."""
-    extinct = 0.0
-    for _ in range(height):
-        before, extinct = extinct, float(chances @ extinct**children)
-        if extinct == before:
-            break
-    return max(1 - extinct, 0)
-
-
-def _family_counts(
+def _rows(
     rng: np.random.Generator, children: np.ndarray, chances: np.ndarray, height: int
-) -> tuple[list[np.ndarray], int]:
-    """Return, by level, how many vertices have each number of children, and the last level's size.
+) -> Iterator[list[_Row]]:
+    """Yield each level that has parents, as one row."""
+    size = 1
+    for _ in range(height):
+        row = rng.multinomial(size, chances)
+        yield [row]
+        if not (size := int(row @ children)):
+            return
 
-    These counts cost little, so a tree that is too large or has died is never built.
+
+def _surviving_rows(
+    rng: np.random.Generator, children: np.ndarray, chances: np.ndarray, height: int
+) -> Iterator[list[_Row]]:
+    """Yield those levels for a tree that reaches the last one, as three rows from left to right.
+
+    The leftmost line of descent that gets there is the spine (Geiger, 1999). Vertices to its left
+    are conditioned to die out in time, and those to its right are not conditioned at all.
     """
-    levels: list[np.ndarray] = []
-    size, edges = 1, 0
-    while size and len(levels) < height:
-        levels.append(rng.multinomial(size, chances))
-        size = int(levels[-1] @ children)
-        edges += size
-        if edges > MAX_EDGES:
-            raise ValueError(
-                f"the tree has more than {MAX_EDGES:,} edges by level {len(levels):,}: lower the "
-                "height or the mean number of children"
-            )
-    return levels, size
+    extinct = [0.0]  # the chance that a vertex has no descendant so many levels down
+    while len(extinct) < height:
+        extinct.append(min(float(chances @ extinct[-1] ** children), 1))
+    places = np.arange(children.max() + 1)
+    doomed = ordinary = 0
+    for child_dies in reversed(extinct[:height]):
+        all_die = child_dies**places  # of so many children
+        before = (
+            all_die.cumsum() - all_die
+        )  # by place, the weight of the spine's being further left
+        on_spine = _drawn_by_weight(rng, 1, chances * before[children])
+        family = int(on_spine @ children)
+        place = int(_drawn_by_weight(rng, 1, all_die[:family]).argmax())
+        left = _drawn_by_weight(rng, doomed, chances * all_die[children])
+        right = rng.multinomial(ordinary, chances)
+        yield [left, on_spine, right]
+        doomed = int(left @ children) + place
+        ordinary = int(right @ children) + family - 1 - place
+
+
+def _drawn_by_weight(rng: np.random.Generator, draws: int, weights: np.ndarray) -> np.ndarray:
+    """Return how often each place is drawn. With no draws, the weights may all be 0."""
+    return rng.multinomial(draws, weights / weights.sum() if draws else weights)

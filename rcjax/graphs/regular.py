@@ -6,11 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from .. import _checks
+from .._memory import require_memory
 from .._random import Key, host_generator
 from ..graph import MAX_EDGES, MAX_VERTICES, Graph
 
 PAIRING_BUDGET = 2e7  # half-edges shuffled on average, restarts included
 PAIRED_AT_ONCE = 2**14  # half-edges, if the graph is small
+_PAIRING_BYTES = 64  # for each edge, at the peak
+_SWITCHING_BYTES = 96
+_BYTES_PER_VERTEX = 8
+_SURELY_FREE = 2**24  # bytes; asking would cost more than a small graph does
 
 
 def random_regular(key: Key, degree: int, n: int) -> Graph:
@@ -33,15 +38,26 @@ def random_regular(key: Key, degree: int, n: int) -> Graph:
     sparse_degree = min(degree, n - 1 - degree)
     log_tries = (sparse_degree**2 - 1) / 4 + sparse_degree**3 / (12 * n)
     if sparse_degree <= 4 or log_tries < math.log(PAIRING_BUDGET / (sparse_degree * n)):
+        require_room(n, degree * n // 2, _PAIRING_BYTES)
         pairings = simple_pairings(rng, np.full(n, sparse_degree), math.exp(log_tries))
         codes = next(found[0] for found in pairings if len(found))
     else:
+        require_room(n, degree * n // 2, _SWITCHING_BYTES)
         codes = _switching(rng, sparse_degree, n)
-    if sparse_degree < degree:
-        present = ~np.tri(n, dtype=bool).ravel()
-        present[codes] = False
-        codes = np.flatnonzero(present)
-    return from_codes(codes, n)
+    return from_codes(complement(codes, n) if sparse_degree < degree else codes, n)
+
+
+def require_room(n: int, edges: int, bytes_per_edge: int) -> None:
+    """Refuse to draw a graph for which too little memory is free."""
+    if (needed := _BYTES_PER_VERTEX * n + bytes_per_edge * edges) > _SURELY_FREE:
+        require_memory(f"a random graph with {n:,} vertices and {edges:,} edges", needed)
+
+
+def complement(codes: np.ndarray, n: int) -> np.ndarray:
+    """Return the sorted codes of the edges that are not among these."""
+    present = ~np.tri(n, dtype=bool).ravel()
+    present[codes] = False
+    return np.flatnonzero(present)
 
 
 def from_codes(codes: np.ndarray, n: int) -> Graph:

@@ -79,6 +79,13 @@ def test_simple_graphs_with_given_degrees_are_uniform():
         assert graphs.with_degrees(0, [0, 0], simple=simple).num_edges == 0
 
 
+def test_dense_degrees_give_the_complements_of_sparse_graphs():
+    sparse = np.resize([0, 1, 2, 3], 40)
+    drawn = (graphs.with_degrees(0, degrees, simple=True) for degrees in (sparse, 39 - sparse))
+    both = np.concatenate([graph.edges for graph in drawn])
+    assert edge_set(both) == edge_set(graphs.complete(40).edges)
+
+
 def test_exactly_the_degrees_of_simple_graphs_pass_for_them():
     pairs = np.array(list(itertools.combinations(range(5), 2)))
     masks = itertools.product([False, True], repeat=len(pairs))
@@ -106,6 +113,47 @@ def test_galton_watson_trees_have_independent_families(survive):
     assert fit(drawn, law) > P_VALUE > fit(drawn, dict.fromkeys(law, 1))
 
 
+def test_a_surviving_tree_has_the_conditional_law_in_each_subtree():
+    # Three levels are the fewest in which a vertex that must die out can have children.
+    offspring = [0.5, 0.2, 0.3]
+    law = {(): (1, 1.0)}  # by the families so far: the last level's size, and the chance
+    for _ in range(3):
+        law = {
+            (*above, *level): (sum(level), chance * math.prod(offspring[k] for k in level))
+            for above, (size, chance) in law.items()
+            for level in itertools.product(range(3), repeat=size)
+            if sum(level)
+        }
+    drawn = []
+    for seed in range(DRAWS):
+        tree = graphs.galton_watson(seed, offspring, 3, survive=True)
+        drawn.append(tuple(np.bincount(tree.edges[:, 0], minlength=(tree.wiring < 0).sum())))
+    chances = {families: chance for families, (_, chance) in law.items()}
+    sized = {families: chance * size for families, (size, chance) in law.items()}
+    assert fit(drawn, chances) > P_VALUE > fit(drawn, sized)  # which is Kesten's tree
+
+
+def test_a_tree_may_be_conditioned_on_a_very_rare_survival():
+    tree = graphs.galton_watson(0, [0.9, 0, 0.1], 1000, survive=True)
+    assert graphs.depths(tree).max() == 1000
+    assert set(np.bincount(tree.edges[:, 0])) == {0, 2}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: graphs.erdos_renyi(0, 10**7, 3),
+        lambda: graphs.with_degrees(0, [10**7] * 10),
+        lambda: graphs.galton_watson(0, [0, 0, 1], 24),
+        lambda: graphs.random_regular(0, 3, 10**7),
+    ],
+)
+def test_a_graph_that_would_not_fit_in_memory_is_refused(call, monkeypatch):
+    monkeypatch.setattr("rcjax._memory.free_memory", lambda: 10**8)
+    with pytest.raises(MemoryError, match="a random graph with"):
+        call()
+
+
 @pytest.mark.parametrize("height", [0, 1, 4])
 def test_a_certain_number_of_children_gives_the_complete_tree(height):
     drawn, complete = graphs.galton_watson(0, [0, 0, 1], height), graphs.tree(3, height)
@@ -130,7 +178,7 @@ def test_a_certain_number_of_children_gives_the_complete_tree(height):
         (lambda: graphs.galton_watson(0, 2.5, 3), "probabilities of 0, 1, 2"),
         (lambda: graphs.galton_watson(0, [-0.5, 1.5], 3), "offspring must lie"),
         (lambda: graphs.galton_watson(0, [0, 0, 1], 60), "more than 250,000,000 edges"),
-        (lambda: graphs.galton_watson(0, [0.5, 0.5], 60, survive=True), "too rarely"),
+        (lambda: graphs.galton_watson(0, [1], 60, survive=True), "cannot survive"),
         (lambda: jax.jit(lambda key: graphs.erdos_renyi(key, 5, 1))(0), "cannot be traced"),
     ],
 )
