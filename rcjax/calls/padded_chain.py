@@ -13,7 +13,9 @@ from .observables import Observable
 from .padding import Size, refuse_if_any
 
 NO_COLOUR = -1
-_PROBE_CLUSTER = 3  # vertices
+# A probe is padded by a larger factor than lies between the probes' cluster sizes, so that one of
+# them crosses any threshold that is a share of an array's length.
+_PROBE_PADDING, _PROBE_GROWTH = 4, 3
 
 
 def own_edges(configuration: jax.Array, own: Size) -> jax.Array:
@@ -58,9 +60,18 @@ def blind_to_padding(
 ) -> Observable:
     """Return the observable for padded snapshots, if padding one does not change its value."""
     widened = dataclasses.replace(observable, largest=max(observable.largest, int(room.vertices)))
+    roomier, clusters = Size(*(_PROBE_PADDING * count for count in room)), [1]
+    while clusters[-1] < largest.vertices:
+        clusters.append(min(_PROBE_GROWTH * clusters[-1], int(largest.vertices)))
+    evaluate = jax.jit(widened)
+
+    def agrees(cluster: int) -> bool:
+        probes = (_probe(largest, size, cluster, coloured) for size in (largest, roomier))
+        alone, padded = map(evaluate, probes)
+        return alone.shape == padded.shape and np.allclose(alone, padded, equal_nan=True)
+
     try:
-        alone, padded = (widened(_probe(largest, size, coloured)) for size in (largest, room))
-        is_blind = alone.shape == padded.shape and np.allclose(alone, padded, equal_nan=True)
+        is_blind = all(map(agrees, clusters))
     except (TypeError, ValueError, IndexError):  # it needs one size
         is_blind = False
     refuse_if_any(
@@ -71,12 +82,12 @@ def blind_to_padding(
     return widened
 
 
-def _probe(own: Size, room: Size, coloured: bool) -> Snapshot:
-    """Return a made-up snapshot with small clusters, as `measure` would pad it."""
-    vertices, edges = np.arange(room.vertices, dtype=np.int32), np.arange(room.edges)
+def _probe(own: Size, room: Size, cluster: int, coloured: bool) -> Snapshot:
+    """Return a made-up snapshot with clusters of this size, as `measure` would pad it."""
+    vertices = np.arange(room.vertices, dtype=np.int32)
     is_own = vertices < own.vertices
-    labels = np.where(is_own, vertices - vertices % _PROBE_CLUSTER, vertices)
+    labels = np.where(is_own, vertices - vertices % cluster, vertices)
     sizes = np.bincount(labels[is_own], minlength=len(labels)).astype(np.int32)
     colours = np.where(is_own, labels % 2, np.int32(NO_COLOUR)) if coloured else None
-    is_open = (edges % 2 == 0) & (edges < own.edges)
+    is_open = np.arange(room.edges) < own.edges * cluster // own.vertices
     return jax.tree.map(jnp.asarray, Snapshot(is_open, labels, sizes, colours))  # type: ignore[arg-type]

@@ -87,6 +87,9 @@ def test_a_scan_gives_energies_where_the_number_of_vertices_is_fixed():
         ({"observables": {"mean": lambda s: s.configuration.mean()}}, "observable mean"),
         ({"observables": {"all": lambda s: s.sizes}}, "observable all"),
         ({"observables": {"dot": lambda s: s.sizes @ np.ones(3)}}, "observable dot"),
+        ({"observables": {"full": lambda s: s.configuration.all()}}, "observable full"),
+        ({"observables": {"ends": lambda s: s.labels[0] == s.labels[-1]}}, "observable ends"),
+        ({"observables": {"big": lambda s: 3 * s.sizes.max() > len(s.sizes)}}, "observable big"),
     ],
 )
 def test_what_needs_one_size_is_refused(options, cause):
