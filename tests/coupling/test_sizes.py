@@ -2,6 +2,8 @@
 
 import functools
 import json
+import shutil
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -83,6 +85,16 @@ def test_a_saved_run_extends_and_merges_when_a_later_graph_is_the_first_of_anoth
 def test_censored_pairs_go_on_from_their_checkpoint(tmp_path):
     assert couple(max_steps=9, out=tmp_path / "run.nc").censored
     assert couple(out=tmp_path / "run.nc").dataset.equals(couple().dataset)
+
+
+def test_a_run_on_fresh_graphs_that_version_0_2_saved_goes_on(tmp_path):
+    def draw(key):
+        return rc.graphs.tree(3, 2, theta=0.5, key=key)
+
+    saved = shutil.copy(Path(__file__).with_name("fresh_boundaries.nc"), tmp_path)
+    assert rc.load(saved).censored
+    run = functools.partial(rc.coupling_times, 0, model_on(TREES[1]), PAIRS, fresh_graph=draw)
+    assert run(out=saved).dataset.equals(run().dataset)
 
 
 def test_the_default_budget_suits_the_largest_graph():
