@@ -24,11 +24,26 @@ def erdos_renyi(n):
     return f"Erdős–Rényi, n = {n:,}", draw, f"erdos-renyi -n {n} --mean-degree 3"
 
 
-def with_degrees(n, simple):
-    degrees = np.repeat([2, 4], n // 2)
-    draw = functools.partial(graphs.with_degrees, degrees=degrees, simple=simple)
-    command = f"with-degrees --degrees 2,4 --counts {n // 2},{n // 2}{' --simple' * simple}"
-    return f"degrees 2 and 4{', simple' * simple}, n = {n:,}", draw, command
+def simple_graph(n):
+    draw = functools.partial(graphs.with_degrees, degrees=np.repeat([2, 4], n // 2), simple=True)
+    command = f"with-degrees --degrees 2,4 --counts {n // 2},{n // 2} --simple"
+    return f"degrees 2 and 4, simple, n = {n:,}", draw, command
+
+
+def power_law(n, exponent=2.5):
+    @functools.cache
+    def degrees():
+        drawn = np.random.default_rng(0).zipf(exponent, n)
+        drawn[0] += drawn.sum() % 2
+        return drawn
+
+    return f"power-law degrees, n = {n:,}", lambda key: graphs.with_degrees(key, degrees())
+
+
+def critical_tree(height):
+    law = [0.5, 0, 0.5]
+    draw = functools.partial(graphs.galton_watson, offspring=law, height=height, survive=True)
+    return f"critical Galton–Watson, surviving to height {height:,}", draw
 
 
 def galton_watson(height):
@@ -37,7 +52,7 @@ def galton_watson(height):
     return f"Galton–Watson, height {height}", draw, command
 
 
-def coupling(name, draw, command, pairs=512):
+def coupling(name, draw, command, pairs=128):
     """The work is the number of updates."""
 
     def prepare():
@@ -68,13 +83,23 @@ def recursion(samples, height=60):
     )
 
 
+def barriers(points):
+    def prepare():
+        p = np.linspace(rc.tree.p_u(10, 3), rc.tree.p_s(10, 3), points)
+        return lambda: np.isfinite(rc.tree.sensitivities(p, 10, 3, of=rc.tree.barrier).dp).sum()
+
+    return Case(f"Bethe barrier and its derivatives, {points:,} points", prepare)
+
+
 SIZES = 1000, 100_000, 1_000_000
 CASES = [
     *(drawing(*erdos_renyi(n)) for n in SIZES),
-    *(drawing(*with_degrees(n, simple)) for simple in (False, True) for n in SIZES),
+    *(drawing(*degrees(n)) for degrees in (simple_graph, power_law) for n in SIZES),
     *(drawing(*galton_watson(height)) for height in (9, 16, 19)),
+    drawing(*critical_tree(2000)),
     *(coupling(*erdos_renyi(n)) for n in (100, 1000, 10_000)),
     *(coupling(*galton_watson(height)) for height in (6, 10, 13)),
     *(sampling(*erdos_renyi(n)) for n in (100, 1000, 10_000)),
     *(recursion(samples) for samples in (2**12, 2**16, 10 * 2**16)),
+    *(barriers(points) for points in (10_000, 100_000)),
 ]
