@@ -13,7 +13,7 @@ BRACKETED = r"\((?P<bracketed>(?:[^()]|\([^()]*\))*)\)"  # (1 + o(1))
 BARE = r"(?P<bare>\|[^|]+\||−?\w+(?:\([^()]*\))?)"  # |A|, −d, clusters(A)
 SUPERSCRIPT = rf"\^(?:{BRACKETED}|{BARE})"
 SCRIPT = re.compile(f"{SUBSCRIPT}|{SUPERSCRIPT}")
-VERBATIM = nodes.literal, nodes.FixedTextElement, nodes.math, addnodes.desc_signature
+VERBATIM = nodes.literal, nodes.literal_block, nodes.math, nodes.math_block, addnodes.desc_signature
 
 
 def write_formula(writer: HTML5Translator, formula: nodes.math | nodes.math_block) -> None:
