@@ -55,6 +55,8 @@ def test_runs_merge_and_bound_the_mixing_time(whole):
     np.testing.assert_array_equal(merged.times, [*whole.times, *other.times])
     assert merged.mixing_time_bound() in merged.times
     assert merged.unit == "updates"
+    assert (merged.num_vertices == N).all()
+    assert merged.mean_sweeps().value == pytest.approx(merged.times.mean() / M)
 
 
 def test_a_seeds_times_stay_as_they_are_so_that_saved_runs_extend(whole):
@@ -66,10 +68,14 @@ def test_one_edge():
 
 
 @pytest.mark.parametrize("room", [{"slots": 150}, {"listed": 100}, {"listed": 1000}])
-def test_a_pair_without_room_is_censored_and_never_wrong(monkeypatch, room):
+def test_a_pair_without_room_is_censored_where_it_stopped(monkeypatch, room):
     cramped = replace(GlauberPair(N, 2.6, 2.5), **room)
     monkeypatch.setattr(coupling, "GlauberPair", lambda *_: cramped)
-    assert run(2).censored == 2
+    result = run(2)
+    assert result.censored == 2
+    assert (result.times < 2 * M).all()  # the list is drawn after about one sweep
+    assert not result.dataset["covered"].any()
+    assert result.mean().lower_bound
 
 
 def test_memory_grows_like_n_log_n():

@@ -57,8 +57,9 @@ class _Meeting(Walk[_Pair]):
         return state.chains.met_at <= state.shown
 
     def values(self, state: _Pair) -> dict[str, jax.Array]:
-        covered_at, shown = state.chains.covered_at, state.shown
-        return {"cover_times": jnp.minimum(covered_at, shown), "covered": covered_at <= shown}
+        covered_at, times = state.chains.covered_at, jnp.minimum(state.shown, state.chains.lost_at)
+        cover = {"cover_times": jnp.minimum(covered_at, times), "covered": covered_at <= times}
+        return {"times": times} | cover
 
     def essentials(self, state: _Pair) -> _Pair:
         return state._replace(chains=self.coupling.essentials(state.chains))
@@ -82,8 +83,8 @@ def coupling_times(
     """Count the updates until the all-open and all-closed FK Glauber chains on n vertices meet.
 
     The times and the cover times have the law of `rc.coupling_times` on `graphs.complete(n)` with
-    p = lam / n. A sweep of m = n (n − 1) / 2 updates takes time proportional to lam n, and a pair
-    takes memory proportional to lam n log n.
+    p = lam / n. A sweep of m = n (n − 1) / 2 updates takes time proportional to (1 + lam) n, and a
+    pair takes memory proportional to (1 + lam) n log n.
 
     Args:
         key: a JAX key or an integer seed.
@@ -112,7 +113,7 @@ def coupling_times(
         Cost(coupling.nanoseconds, coupling.scratch_bytes),
         _checks.integer("pairs", pairs, 1),
         _checks.integer("max_steps", budget, 1, _LONGEST_BUDGET),
-        {"n": n, "lam": lam, "q": q, "num_edges": m} | _CHOICES,
+        {"n": n, "lam": lam, "q": q, "num_vertices": n, "num_edges": m} | _CHOICES,
         present=CouplingTimes,
         replica_dim="pair",
         notes={"engine": str(Engine.COMPILED), "unit": "updates", "remark": remark},

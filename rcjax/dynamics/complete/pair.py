@@ -58,6 +58,11 @@ class PairState(NamedTuple):
         clock = jnp.where(self.counts[STAGE] == LOST, UNKNOWN, self.counts[CLOCK])
         return jnp.minimum(clock, self.met_at)
 
+    @property
+    def lost_at(self) -> jax.Array:
+        """The time beyond which the pair cannot be followed, which is UNKNOWN all but always."""
+        return jnp.where(self.counts[STAGE] == LOST, self.counts[CLOCK], UNKNOWN)
+
 
 @pytree
 class GlauberPair:
