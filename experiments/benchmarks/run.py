@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import coupling
+import ensembles
 import features
 import figure
 import mixing
@@ -32,6 +33,7 @@ GROUPS = {
     "critical": coupling.CRITICAL,
     "more": coupling.MORE,
     "mixing": mixing.CASES,
+    "ensembles": ensembles.CASES,
 }
 RCJAX = [str(Path(sys.executable).with_name("rcjax"))]
 README = "couple tree --degree 3 --height 10 -p 0.85 -q 3 --pairs 4096 --seed 0"
