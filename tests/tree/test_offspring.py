@@ -110,6 +110,14 @@ def test_below_the_threshold_the_rate_is_the_mean_number_of_children_times_p_hat
     assert result.connection < STANDARD_ERRORS * result.connection_error < 1e-6
 
 
+def test_the_errors_allow_for_trees_too_rare_to_be_sampled():
+    result = recursion(0.9, 1, [0.5, 0.5])  # a line, which is open to height h with chance 0.45^h
+    beyond = result.connections == 0
+    assert beyond.sum() > 30
+    exact = 0.45 ** result.heights[beyond]
+    assert (exact < STANDARD_ERRORS * result.connections_error[beyond]).all()
+
+
 @pytest.mark.parametrize(("p", "q", "d"), [(0.85, 3, 2), (0.745, 3, 2), (0.5, 1, 2), (0.99, 2, 9)])
 def test_a_certain_number_of_children_gives_the_regular_tree(p, q, d):
     result = recursion(p, q, [0] * d + [1])

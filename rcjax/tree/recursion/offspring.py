@@ -31,7 +31,7 @@ class OffspringRecursion(NamedTuple):
         rate_error: its error.
         heights: 0, 1, …, height.
         connections: at each height, the chance that the root is joined to the wired last level.
-        connections_error: their errors.
+        connections_error: their errors, which are 1/samples where no sampled tree survives.
         log_influence: at each height, the logarithm of the influence: the amount by which that
             chance falls if one vertex of the last level is made free, summed over those vertices.
         log_influence_error: their errors, as for `SpatialMixing.log_gap_error`.
@@ -87,14 +87,17 @@ def offspring_recursion(
     along_a_line = p / (p + q * (1 - p)) if 1 in families.children else 0
     connection, connection_error = _limit(history.connection, length, fading)
     rate, rate_error = _limit(factors, length, max(fading, along_a_line))
+    connections = np.mean(history.connection, axis=0)
+    # Once every member's tree has died out, those that survive are merely too rare to be held.
+    unseen = (connections == 0) / (population.POPULATIONS * size)
     return OffspringRecursion(
         connection=connection,
         connection_error=connection_error,
         rate=rate,
         rate_error=float(rate_error + rate * rounding),
         heights=np.arange(height + 1),
-        connections=np.mean(history.connection, axis=0),
-        connections_error=standard_error(history.connection),
+        connections=connections,
+        connections_error=standard_error(history.connection) + unseen,
         log_influence=log_gap - log_free,
         log_influence_error=log_gap_error,
     )
