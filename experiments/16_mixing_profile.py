@@ -35,7 +35,7 @@ def one_graph(seed, graph, pairs):
 
 
 def measure(full):
-    sizes = [2**6, 2**8, 2**10, 2**12, 2**14, 2**16] if full else [2**6, 2**8]
+    sizes = [2**6, 2**8, 2**10, 2**12, 2**14, 2**16] if full else [2**8]
     pairs = 1024 if full else 256
     families = []
     for family, build in FAMILIES.items():
