@@ -74,7 +74,7 @@ class _Members(NamedTuple):
     own: jax.Array  # under the θ-wired boundary
 
 
-Terms = TypeVar("Terms", _checks.Array, _Members)
+Terms = TypeVar("Terms", bound="_checks.Array | _Members")
 
 
 class _Level(NamedTuple):
@@ -192,7 +192,9 @@ def _parents(key: jax.Array, state: _Level, p: float, q: float, families: Famili
     )
 
 
-def sum_over_children(key: jax.Array, terms: Terms, counts: ArrayLike, size: int) -> Terms:
+def sum_over_children(
+    key: jax.Array, terms: Terms, counts: _checks.Array | int, size: int
+) -> Terms:
     """Give each member so many random members as children, and add up their terms."""
 
     def members(child: int) -> jax.Array:
@@ -227,7 +229,7 @@ def _tilted_sum(
 
 
 def _sum_over(
-    members: Callable[[int], jax.Array], terms: Terms, counts: ArrayLike, size: int
+    members: Callable[[int], jax.Array], terms: Terms, counts: _checks.Array | int, size: int
 ) -> Terms:
     """Add up the terms of each parent's children, where `members(k)` are the k-th children."""
 
