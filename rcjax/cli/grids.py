@@ -24,7 +24,7 @@ from .values import Value, parse_values
 if TYPE_CHECKING:
     import xarray as xr
 
-    from ..scans import Outcome
+    from ..results.grid import Outcome
 
 Command = Callable[..., Report]
 Csv = Annotated[Path | None, typer.Option(help="CSV file for a grid's table of estimates.")]
