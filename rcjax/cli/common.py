@@ -16,7 +16,7 @@ from .. import _formats
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from ..scans import Outcome
+    from ..results.grid import Outcome
 
 T = TypeVar("T")
 
