@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import jax
@@ -100,7 +101,7 @@ def escape_times(
             "number of open edges to reach"
         )
     else:
-        check_writable(out)
+        check_out(out, _KIND, setup.parameters | {"start": start})
         law, upwards = peaks.edge_law(model, density, None, progress), start == "disordered"
         goal, between = Target(peaks.other_peak(model, law, upwards), upwards), law.peaks
 
@@ -149,15 +150,16 @@ def set_up(
     )
 
 
-def check_writable(out: driver.Out) -> None:
-    """Refuse, before any pilot has run, a path at which the result could not be saved."""
+def check_out(out: driver.Out, kind: str, parameters: Mapping[str, object]) -> None:
+    """Refuse, before any pilot has run, a path that is not writable or holds another run."""
 
-    def claim(path: str | os.PathLike[str]) -> None:
-        with store.claim(path):
-            pass
+    def check(name: str | os.PathLike[str]) -> None:
+        with store.claim(name) as path:
+            if path.exists():
+                store.check_same_run(path, store.read(path)[0].attrs, {"kind": kind, **parameters})
 
     if out is not None:
-        hosts.on_first(functools.partial(claim, out))
+        hosts.on_first(functools.partial(check, out))
 
 
 def first_configuration(start: Phase | ArrayLike, num_edges: int) -> np.ndarray:

@@ -41,6 +41,7 @@ class _Held(NamedTuple):
     level: jax.Array
     from_open: jax.Array
     steps: jax.Array
+    astray: jax.Array  # the steps that ended away from the level, which once reached is kept
     sums: jax.Array  # of the gain and its square
 
 
@@ -57,9 +58,8 @@ class _Holding(Walk[_Held]):
         level = jnp.searchsorted(self.cumulative, _random.uniform(noise) * self.cumulative[-1])
         from_open = given % 2 == 1
         clusters = self.window.labelled(jnp.full(len(self.window.edges), from_open))
-        return _Held(
-            clusters, level.astype(jnp.int64), from_open, jnp.int64(0), jnp.zeros(2, jnp.float64)
-        )
+        zero, sums = jnp.int64(0), jnp.zeros(2, jnp.float64)
+        return _Held(clusters, level.astype(jnp.int64), from_open, zero, zero, sums)
 
     def arrived(self, state: _Held) -> jax.Array:
         return state.steps == 2 * self.burn_in
@@ -74,16 +74,17 @@ class _Holding(Walk[_Held]):
         closed = jnp.maximum(len(window.edges) - state.level, 1).astype(jnp.float64)
         gain = 1 - (1 - 1 / window.q) * between.astype(jnp.float64) / closed
         terms = jnp.where(due & (steps >= self.burn_in), jnp.stack([gain, gain**2]), 0)
-        steps += due.astype(jnp.int64)
-        return state._replace(clusters=clusters, steps=steps, sums=state.sums + terms), steps
+        away = due & (jnp.count_nonzero(clusters.configuration) != state.level)
+        steps, astray = steps + due.astype(jnp.int64), state.astray + away.astype(jnp.int64)
+        sums = state.sums + terms
+        return state._replace(clusters=clusters, steps=steps, astray=astray, sums=sums), steps
 
     def values(self, state: _Held) -> dict[str, jax.Array]:
         mean, square = state.sums / self.burn_in.astype(jnp.float64)
-        is_open = state.clusters.configuration
         return {
-            "packed_configuration": jnp.packbits(is_open),
+            "packed_configuration": jnp.packbits(state.clusters.configuration),
             "level": state.level,
-            "at_level": jnp.count_nonzero(is_open) == state.level,
+            "astray": state.astray,
             "from_open": state.from_open,
             "gain": mean,
             "gain_variance": square - mean**2,
@@ -134,7 +135,8 @@ class Levels(NamedTuple):
             gains = pilot["gain"].values
             between = np.mean((gains[0::2] - gains[1::2]) ** 2) / 2
             excess = between / (_MOST_SPREAD * pilot["gain_variance"].values.mean() + _ROUNDING)
-            if excess <= 1 and pilot["at_level"].all():
+            # The margin is for the slowest chain of a run with many more samples.
+            if excess <= 1 and 2 * pilot["astray"].max() < burn_in:
                 return burn_in
             burn_in *= _MOST_GROWTH if excess > 2 else 2
         raise ValueError(

@@ -25,7 +25,7 @@ from .shooting import LEAST_SAMPLES, Drawn, Escape, Estimator, Record
 # The gains between the phase and the top of the barrier measure its height.
 _SHARES = Shares(phase=0.2, ridge=0.3, flat=0.12, slope=0.3, target=0.08)
 _NEGLIGIBLE = 15  # the logarithm of a ratio of probabilities
-_RECORDED = ("level", "at_level", "from_open", "gain")
+_RECORDED = ("level", "astray", "from_open", "gain")
 
 
 def rare_escape_time(
@@ -75,7 +75,7 @@ def rare_escape_time(
             f"the rare-event estimator cannot weigh the states of a model with {obstacle}: use "
             "rc.escape_times with a target"
         )
-    escape.check_writable(out)
+    escape.check_out(out, rare.KIND, setup.parameters | {"start": start})
 
     law = peaks.edge_law(model, density, target, progress)
     goal = Target(peaks.other_peak(model, law, upwards) if target is None else target, upwards)

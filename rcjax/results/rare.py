@@ -207,17 +207,19 @@ def trouble(dataset: xr.Dataset) -> str | None:
         )
     if "gain" not in dataset or dataset.attrs["direct"]:
         return None
+    remedy = f"raise burn_in from {dataset.attrs['burn_in']:,}"
+    if (dataset["astray"] >= dataset.attrs["burn_in"]).any():
+        return f"some states to shoot from were too slow to reach their open edges: {remedy}"
     from_open = dataset["from_open"].values
     log_time = _with_measured_weights(dataset)
     gap, error = _grouped_jackknife(
         lambda kept: log_time(kept, kept & from_open) - log_time(kept, kept & ~from_open),
         len(from_open),
     )
-    if abs(gap) > _MOST_STANDARD_ERRORS * error + _ROUNDING or not dataset["at_level"].all():
+    if abs(gap) > _MOST_STANDARD_ERRORS * error + _ROUNDING:
         return (
             "the states to shoot from have not forgotten whether they began open or closed (their "
-            f"log times differ by {abs(gap):.2f} ± {error:.2f}): raise burn_in from "
-            f"{dataset.attrs['burn_in']:,}"
+            f"log times differ by {abs(gap):.2f} ± {error:.2f}): {remedy}"
         )
     return None
 
