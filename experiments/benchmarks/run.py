@@ -14,6 +14,7 @@ import sys
 import time
 from pathlib import Path
 
+import complete_pairs
 import coupling
 import ensembles
 import features
@@ -33,6 +34,7 @@ GROUPS = {
     "critical": coupling.CRITICAL,
     "more": coupling.MORE,
     "mixing": mixing.CASES,
+    "complete-pairs": complete_pairs.CASES,
     "ensembles": ensembles.CASES,
 }
 RCJAX = [str(Path(sys.executable).with_name("rcjax"))]
