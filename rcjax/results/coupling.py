@@ -40,7 +40,9 @@ class CouplingTimes(PassageTimes):
                 "the pairs had graphs of different sizes, so there is no one model"
             )
         if not {"edge_tails", "edge_heads", "wiring", "p"} <= set(self.dataset.attrs):
-            raise AttributeError("a scan over several graphs keeps none of them: build it again")
+            raise AttributeError(
+                "a mean-field run or a scan over several graphs keeps no graph: build it again"
+            )
         return RandomCluster.from_parameters(self.dataset.attrs)
 
     @property
