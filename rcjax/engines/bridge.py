@@ -150,8 +150,11 @@ def _on_cpu(call: Call, rows: jax.Array, tables: Tables) -> Tables:
         and sum(table.size * table.dtype.itemsize for table in tables) >= cpu.SHARED_BYTES
     )
     outputs = call.outputs(tables, cpu.CORES)
-    used = [*outputs, *tables[call.written :]]
-    replica_bytes = sum(table.shape[1] * table.dtype.itemsize for table in used)
+    replica_bytes = sum(
+        table.shape[1] * table.dtype.itemsize
+        for group in (outputs, tables[call.written :])
+        for table in group
+    )
     name = cpu.target(call.signature, shareable, replica_bytes > cpu.CACHED_BYTES)
     return jax.ffi.ffi_call(name, outputs, input_output_aliases=call.aliases)(rows, *tables)
 

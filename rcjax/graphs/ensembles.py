@@ -236,7 +236,7 @@ def _surviving_rows(
 ) -> Iterator[list[_Row]]:
     """Yield those levels for a tree that reaches the last one, as three rows from left to right.
 
-    The leftmost line of descent that gets there is the spine (Geiger, 1999). Vertices to its left
+    The leftmost line of descent that gets there is the spine (after Geiger). Vertices to its left
     are conditioned to die out in time, and those to its right are not conditioned at all.
     """
     extinct = [0.0]  # the chance that a vertex has no descendant so many levels down
