@@ -78,7 +78,7 @@ class EdgeWindow(ClusterDynamics):
     @property
     def scratch_bytes(self) -> int:
         """The memory that a step uses beside the state."""
-        return 8 * (len(self.representatives) + len(self.edges) + len(self.bias.table))
+        return 8 * (len(self.representatives) + 2 * len(self.edges) + len(self.bias.table))
 
     def move(self, key: jax.Array, state: ClusterState) -> ClusterState:
         """Colour the clusters and redraw the edges."""

@@ -17,10 +17,11 @@ from .engine import Engine, Operation
 from .kernels.scalars import Floats, Integers, int64, uint32
 from .kernels.stream import INCREMENT, below, bits, uint64, uniform
 from .kernels.union_find import flatten, unite
-from .labels import union_find
 
 _NEGLIGIBLE = 45.0  # a weight whose logarithm is this far below the largest is lost in rounding
 _LABEL_BITS = 32
+_MOST_ROUNDS = 3  # of hooking, which some orders of the edges make slow to converge
+_VERTICES_PER_LINK = 8  # with more of them, a round's pass over the vertices does not pay
 
 
 class Bias(NamedTuple):
@@ -58,6 +59,7 @@ def redraw_edges(
     scratch = [
         Scratch(len(labels), np.int64),
         Scratch(m + 1, np.uint32),
+        Scratch(2 * m + 2, np.uint32),
         Scratch(len(bias.table), np.float64),
     ]
     inputs = [edges, representatives, log_factorials, bias.table, limits, reals, seed]
@@ -93,12 +95,36 @@ def _choose(eligible: Integers, count: int, wanted: int, counter: int, tweak: in
     return int64(0) if picked == wanted else picked
 
 
+def _join(labels: Integers, links: Integers, count: int) -> None:
+    """Join the roots that are listed in pairs, and point every vertex at its new root.
+
+    A round hooks the higher end of each link to the lower. Hooks may overwrite each other, so it
+    then keeps the links whose ends are still apart. That takes no branch, unlike a union.
+    """
+    rounds = int64(0)
+    while rounds < _MOST_ROUNDS and count * _VERTICES_PER_LINK > len(labels):
+        for k in range(count):
+            u, v = links[2 * k], links[2 * k + 1]
+            labels[max(u, v)] = min(u, v)
+        flatten(labels, len(labels))
+        apart = int64(0)
+        for k in range(count):
+            r, s = labels[links[2 * k]], labels[links[2 * k + 1]]
+            links[2 * apart], links[2 * apart + 1] = r, s
+            apart += int64(r != s)
+        count, rounds = apart, rounds + 1
+    for k in range(count):
+        unite(labels, links[2 * k], links[2 * k + 1])
+    flatten(labels, len(labels))
+
+
 def redraw(
     is_open: Integers,
     labels: Integers,
     between: Integers,
     tags: Integers,
     eligible: Integers,
+    links: Integers,
     weights: Floats,
     edges: Integers,
     representatives: Integers,
@@ -152,10 +178,13 @@ def redraw(
     for k in range(first, first + wanted):
         is_open[eligible[k]] = 1
 
-    if kept > 0:
-        union_find(labels, eligible, edges, is_open)
-    else:  # the open edges are listed already, which saves a pass over a dense graph
-        for k in range(first, first + wanted):
-            edge = int64(eligible[k])
-            unite(labels, uint32(edges[2 * edge]), uint32(edges[2 * edge + 1]))
-        flatten(labels, len(labels))
+    if kept > 0:  # otherwise the open edges are listed already, which saves a pass
+        first = wanted = int64(0)
+        for edge in range(len(is_open)):
+            eligible[wanted] = edge
+            wanted += int64(is_open[edge])
+    for k in range(wanted):
+        edge = int64(eligible[first + k])
+        links[2 * k] = representatives[uint32(edges[2 * edge])]
+        links[2 * k + 1] = representatives[uint32(edges[2 * edge + 1])]
+    _join(labels, links, wanted)
