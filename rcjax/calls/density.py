@@ -32,7 +32,7 @@ def density_of_states(
     graph: Graph,
     q: float,
     chains: int = 16,
-    draws: int = 12_000,
+    draws: int = 16_000,
     burn_in: int | None = None,
     *,
     p: ArrayLike | None = None,

@@ -35,7 +35,7 @@ def command(
     chains: Annotated[
         int | None, typer.Option(help="Chains in each window, an even number.  [default: 16]")
     ] = None,
-    draws: Annotated[int | None, typer.Option(help="Of each chain.  [default: 12,000]")] = None,
+    draws: Annotated[int | None, typer.Option(help="Of each chain.  [default: 16,000]")] = None,
     burn_in: Annotated[
         int | None, typer.Option(help="Steps to discard before them.  [default: by graph and q]")
     ] = None,

@@ -159,8 +159,8 @@ class DensityOfStates:
     def coexistence(self, ratio: float = 1, confidence: float = 0.95) -> Estimate:
         """Return the p at which the ordered phase weighs `ratio` times the disordered one.
 
-        With nothing wired, the ordered phase stands for q phases of the Potts model. So `ratio=q`
-        comes much nearer to the transition of the infinite graph than equal weights do.
+        With nothing wired, the ordered phase stands for q phases of the Potts model. So on a torus
+        `ratio=q` comes much nearer to the infinite lattice's transition than equal weights do.
         """
         log_ratio = math.log(_one("ratio", _checks.real("ratio", ratio, 0, strict=True)))
         if self.reason:
