@@ -51,7 +51,8 @@ def test_any_multigraph_boundary_and_real_q_against_enumeration(seed):
     rng = np.random.default_rng(seed)
     graph = rc.Graph(random_multigraph(rng, 9, 14).edges, 9, rng.permutation(9)[:4].reshape(2, 2))
     q = [1, 1.4, 2, 4.5, 7, 30][seed]
-    density = rc.density_of_states(seed, graph, q, draws=3000, observables=OWN)
+    draws = 3000 if q < 10 else 12_000  # a large q mixes slowly
+    density = rc.density_of_states(seed, graph, q, draws=draws, observables=OWN)
     counts = np.bitwise_count(np.arange(2**14))
     for p in 0, 0.2, 0.7, 0.97, 1:
         model = rc.RandomCluster(graph, p, q)

@@ -77,3 +77,19 @@ def test_each_chain_can_have_its_own_traced_window():
 def test_bad_arguments(p, q, options, message):
     with pytest.raises(ValueError, match=message):
         EdgeWindow(rc.RandomCluster(GRAPH, p, q), **{"log_bias": LOG_BIAS} | options)
+
+
+@pytest.mark.parametrize("q", [1, 2.5])
+def test_labels_are_those_of_the_new_configuration(q):
+    """A star with its centre last takes more rounds of hooking than a step allows itself."""
+    star = [(leaf, 39) for leaf in range(39)]
+    others = 40 + np.random.default_rng(0).integers(60, size=(90, 2))
+    graph = rc.Graph([*star, *others], 100, wired=[[7, 50, 99], [41, 42]])
+    window = EdgeWindow(rc.RandomCluster(graph, 0.5, q), [0.0])
+
+    def step(count):
+        own = window.with_bias(np.zeros(1), count)
+        return own.step(0, own.init("open"))
+
+    states = jax.jit(jax.vmap(step))(np.arange(graph.num_edges + 1))
+    np.testing.assert_array_equal(states.labels, rc.cluster_labels(graph, states.configuration))
