@@ -13,12 +13,23 @@ PHASES = ("disordered", "ordered")
 PARTS = ("", "_low", "_high")
 
 
+def bethe(phase):
+    """Return the tree's predictions for a phase, at the values of p where it is stable."""
+    p = np.union1d(np.linspace(GRID[0], GRID[-1], 280), [P_U, P_C, P_S])
+    curves = {
+        "share": ("p", np.asarray(rc.tree.edge_density(p, Q, DEGREE, phase))),
+        "barrier": ("p", np.asarray(rc.tree.barrier(p, Q, DEGREE, phase))),
+    }
+    stable = slice(P_U, None) if phase == "ordered" else slice(P_S)
+    return xr.Dataset(curves, {"p": p}).sel(p=stable)
+
+
 def report(density, n):
     """Print the estimates at p_c, each beside the prediction of the tree."""
     print(f"n = {n}: the phases weigh {Q} : 1 at p = {density.coexistence(Q)}, p_c = {P_C:.6f}")
     for phase in PHASES:
-        edges = density.num_edges * rc.tree.edge_density(P_C, Q, DEGREE, phase)
-        barrier = n * rc.tree.barrier(P_C, Q, DEGREE, phase)
+        predicted = bethe(phase).sel(p=P_C)
+        edges, barrier = density.num_edges * predicted.share.item(), n * predicted.barrier.item()
         print(f"  {phase} edges {density.mean('open_edges', P_C, phase=phase)}, Bethe {edges:.1f}")
         print(f"  {phase} barrier {density.barrier(P_C, phase)}, Bethe {barrier:.2f}")
 
@@ -49,11 +60,10 @@ def draw(data):
             axes.plot(line.p, value, color=colour, label=f"$n$ = {n}" if axes is jump else None)
             axes.fill_between(line.p, low, high, color=colour, alpha=0.3, linewidth=0)
 
-    for phase, first, last in ("disordered", GRID[0], P_S), ("ordered", P_U, GRID[-1]):
-        p, window = np.linspace(first, last, 200), np.linspace(P_U, P_S, 200)
-        label = "Bethe" if phase == "ordered" else None
-        jump.plot(p, rc.tree.edge_density(p, Q, DEGREE, phase), "k--", lw=1, label=label)
-        barrier.plot(window, rc.tree.barrier(window, Q, DEGREE, phase), "k--", lw=1, label=label)
+    for phase in PHASES:
+        predicted, label = bethe(phase), "Bethe" if phase == "ordered" else None
+        jump.plot(predicted.p, predicted.share, "k--", lw=1, label=label)
+        barrier.plot(predicted.p, predicted.barrier, "k--", lw=1, label=label)
     for axes in jump, barrier:
         axes.axvspan(P_U, P_S, color="0.92", zorder=0)
         axes.axvline(P_C, color="k", ls=":", lw=1)
