@@ -16,6 +16,7 @@ from pathlib import Path
 
 import complete_pairs
 import coupling
+import density
 import ensembles
 import features
 import figure
@@ -34,6 +35,7 @@ GROUPS = {
     "critical": coupling.CRITICAL,
     "more": coupling.MORE,
     "mixing": mixing.CASES,
+    "density": density.CASES,
     "complete-pairs": complete_pairs.CASES,
     "ensembles": ensembles.CASES,
 }
@@ -167,7 +169,13 @@ def print_table(title, rows):
 
 
 if __name__ == "__main__":
-    others = {"start-up": start_up, "processes": two_processes, "intervals": mixing.intervals}
+    others = {
+        "start-up": start_up,
+        "processes": two_processes,
+        "intervals": mixing.intervals,
+        "precision": density.precision,
+        "coverage": density.coverage,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "groups", nargs="*", default=[*GROUPS, *others], help="default: %(default)s"
