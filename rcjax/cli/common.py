@@ -29,6 +29,8 @@ Seed = Annotated[int, typer.Option(help="Random seed.")]
 GraphSeed = Annotated[
     int | None, typer.Option(help="Seed of a random graph or boundary.  [default: --seed]")
 ]
+Pairs = Annotated[int, typer.Option(help="Number of independent pairs of chains.")]
+Scan = Annotated[Literal["random", "systematic"], typer.Option(help="Order of the edges.")]
 Every = Annotated[
     float | None,
     typer.Option(help="Sweeps between draws; for Glauber dynamics also a fraction.  [default: 1]"),

@@ -18,7 +18,7 @@ def couple(
     n: N,
     lam: Lam,
     q: common.Q,
-    pairs: Annotated[int, typer.Option(help="Number of independent pairs of chains.")] = 100,
+    pairs: common.Pairs = 100,
     max_steps: Annotated[
         int | None,
         typer.Option(

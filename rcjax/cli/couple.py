@@ -1,6 +1,6 @@
 """`rcjax couple`: coupling times of Glauber dynamics."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -19,7 +19,7 @@ def couple(
     p: common.OptionalP = None,
     beta: common.Beta = None,
     q: common.Q,
-    pairs: Annotated[int, typer.Option(help="Number of independent pairs of chains.")] = 1024,
+    pairs: common.Pairs = 1024,
     seed: common.Seed = 0,
     graph_seed: common.GraphSeed = None,
     fresh_graph: Annotated[
@@ -32,9 +32,7 @@ def couple(
             "[default: 100 m (1 + log m) for m edges, at least 100,000]"
         ),
     ] = None,
-    scan: Annotated[
-        Literal["random", "systematic"], typer.Option(help="Order of the edges.")
-    ] = "random",
+    scan: common.Scan = "random",
     epsilon: Annotated[
         float, typer.Option(help="Distance from equilibrium in the bound on the mixing time.")
     ] = 0.25,

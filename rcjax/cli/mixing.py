@@ -1,6 +1,6 @@
 """`rcjax mixing`: bounds from both sides on the distance of Glauber dynamics from equilibrium."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -24,7 +24,7 @@ def mixing(
     p: common.OptionalP = None,
     beta: common.Beta = None,
     q: common.Q,
-    pairs: Annotated[int, typer.Option(help="Number of independent pairs of chains.")] = 1024,
+    pairs: common.Pairs = 1024,
     seed: common.Seed = 0,
     graph_seed: common.GraphSeed = None,
     max_steps: Annotated[
@@ -34,9 +34,7 @@ def mixing(
             "[default: 100 m (1 + log m) for m edges, at least 100,000]"
         ),
     ] = None,
-    scan: Annotated[
-        Literal["random", "systematic"], typer.Option(help="Order of the edges.")
-    ] = "random",
+    scan: common.Scan = "random",
     epsilon: Annotated[
         float, typer.Option(help="Distance from equilibrium that defines the mixing time.")
     ] = 0.25,
