@@ -11,7 +11,6 @@ from rcjax import graphs
 
 Q = 10
 DEFAULT_GOAL, FINE_GOAL, FINE_SECONDS = 0.1, 0.05, 120
-SPARE_DRAWS = 1.2  # the half-width that a run is extended by is itself an estimate
 
 
 def density(name, build, graph_options, q, draws):
@@ -52,8 +51,8 @@ def precision():
         half = default_half = half_width(result, p)
         default_seconds = time.perf_counter() - started
         while half > FINE_GOAL and time.perf_counter() - started < FINE_SECONDS:
-            draws = math.ceil(result.to_dict([])["draws"] * SPARE_DRAWS * (half / FINE_GOAL) ** 2)
-            result = rc.density_of_states(0, graph, Q, draws=draws, out=out)
+            chains = 2 * math.ceil(result.to_dict([])["chains"] * (half / FINE_GOAL) ** 2 / 2)
+            result = rc.density_of_states(0, graph, Q, chains, out=out)
             half = half_width(result, p)
         seconds = time.perf_counter() - started
         met = default_half <= DEFAULT_GOAL and half <= FINE_GOAL and seconds <= FINE_SECONDS
