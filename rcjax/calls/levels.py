@@ -62,7 +62,11 @@ class _Holding(Walk[_Held]):
         return _Held(clusters, level.astype(jnp.int64), from_open, zero, zero, sums)
 
     def arrived(self, state: _Held) -> jax.Array:
-        return state.steps == 2 * self.burn_in
+        return self._age(state) == 2 * self.burn_in
+
+    def _age(self, state: _Held) -> jax.Array:
+        """A chain that spends its whole burn-in on the way to its level begins again there."""
+        return state.steps - jnp.where(state.astray < self.burn_in, 0, state.astray)
 
     def advance(
         self, key: jax.Array, state: _Held, steps: jax.Array, until: jax.Array
@@ -73,7 +77,7 @@ class _Holding(Walk[_Held]):
         clusters, between = window.advance(seed, state.clusters, due)
         closed = jnp.maximum(len(window.edges) - state.level, 1).astype(jnp.float64)
         gain = 1 - (1 - 1 / window.q) * between.astype(jnp.float64) / closed
-        terms = jnp.where(due & (steps >= self.burn_in), jnp.stack([gain, gain**2]), 0)
+        terms = jnp.where(due & (self._age(state) >= self.burn_in), jnp.stack([gain, gain**2]), 0)
         away = due & (jnp.count_nonzero(clusters.configuration) != state.level)
         steps, astray = steps + due.astype(jnp.int64), state.astray + away.astype(jnp.int64)
         sums = state.sums + terms
@@ -119,13 +123,19 @@ class Levels(NamedTuple):
             Passage(jax.tree.map(np.asarray, walk), None),
             Cost(window.nanoseconds + _STEP_NANOSECONDS, window.scratch_bytes),
             samples,
-            2 * burn_in,
+            3 * burn_in + _MOST_BURN_IN,
             self.model.to_parameters() | {"choice_of_levels": law, "burn_in": burn_in},
             replica_dim="sample",
             dims={"packed_configuration": ("byte",)},
             portable=False,
         )
-        return driver.run(key, spec, out=out, progress=self.progress, batch=self.batch)
+        states = driver.run(key, spec, out=out, progress=self.progress, batch=self.batch)
+        if not states["finished"].all():
+            raise ValueError(
+                f"a chain has not reached its number of open edges in {burn_in + _MOST_BURN_IN:,} "
+                "steps: take a smaller q, or pass a longer burn_in"
+            )
+        return states
 
     def burn_in(self) -> int:
         """Return the steps after which two chains at a level, from opposite extremes, are alike."""
@@ -135,7 +145,7 @@ class Levels(NamedTuple):
             gains = pilot["gain"].values
             between = np.mean((gains[0::2] - gains[1::2]) ** 2) / 2
             excess = between / (_MOST_SPREAD * pilot["gain_variance"].values.mean() + _ROUNDING)
-            # The margin is for the slowest chain of a run with many more samples.
+            # Most of the burn-in must pass at the level.
             if excess <= 1 and 2 * pilot["astray"].max() < burn_in:
                 return burn_in
             burn_in *= _MOST_GROWTH if excess > 2 else 2

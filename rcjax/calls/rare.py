@@ -25,7 +25,7 @@ from .shooting import LEAST_SAMPLES, Drawn, Escape, Estimator, Record
 # The gains between the phase and the top of the barrier measure its height.
 _SHARES = Shares(phase=0.2, ridge=0.3, flat=0.12, slope=0.3, target=0.08)
 _NEGLIGIBLE = 15  # the logarithm of a ratio of probabilities
-_RECORDED = ("level", "astray", "from_open", "gain")
+_RECORDED = ("level", "from_open", "gain")
 
 
 def rare_escape_time(

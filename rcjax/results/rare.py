@@ -207,9 +207,6 @@ def trouble(dataset: xr.Dataset) -> str | None:
         )
     if "gain" not in dataset or dataset.attrs["direct"]:
         return None
-    remedy = f"raise burn_in from {dataset.attrs['burn_in']:,}"
-    if (dataset["astray"] >= dataset.attrs["burn_in"]).any():
-        return f"some states to shoot from were too slow to reach their open edges: {remedy}"
     from_open = dataset["from_open"].values
     log_time = _with_measured_weights(dataset)
     gap, error = _grouped_jackknife(
@@ -219,7 +216,8 @@ def trouble(dataset: xr.Dataset) -> str | None:
     if abs(gap) > _MOST_STANDARD_ERRORS * error + _ROUNDING:
         return (
             "the states to shoot from have not forgotten whether they began open or closed (their "
-            f"log times differ by {abs(gap):.2f} ± {error:.2f}): {remedy}"
+            f"log times differ by {abs(gap):.2f} ± {error:.2f}): raise burn_in from "
+            f"{dataset.attrs['burn_in']:,}"
         )
     return None
 

@@ -107,8 +107,13 @@ def test_wrong_gains_are_caught_and_starts_that_disagree_give_no_estimate():
     split = shots.assign(gain=shots.gain * (1 + 0.5 * shots.from_open))
     assert "raise burn_in" in rare.trouble(split)
     assert rare.present(split) is split
-    with pytest.raises(ValueError, match=r"too slow to reach.*raise burn_in from 32"):
-        estimate(0, burn_in=32)
+
+
+def test_a_chain_that_is_slow_to_reach_its_level_measures_only_there():
+    states = graph_rare.Levels(MODEL, np.eye(11)[9], False, 32).draw(0, 200, burn_in=8)
+    assert (states.astray >= 8).any()
+    assert (np.unpackbits(states.packed_configuration.values, axis=1).sum(axis=1) == 9).all()
+    np.testing.assert_allclose(states.gain, 1)  # nine edges always connect K₅
 
 
 def test_a_saved_run_is_loaded_and_extended_with_or_without_its_states(tmp_path):
