@@ -71,7 +71,8 @@ def draw_series(growth, slopes, series, barrier, colour, marker):
     means = series.rare.sel(part=["value", "standard_error"]).values
     fit, root, power = (rc.fit_growth(n, means, barrier, x) for x in (1, 0.5, 0))
     print(f"{name}, q = {series.q.item():g}\n{fit}")
-    print(f"χ² of exp(c√n): {root.chi_square:.0f}; of a power of n: {power.chi_square:.0f}\n")
+    if fit.degrees_of_freedom:
+        print(f"χ² of exp(c√n): {root.chi_square:.0f}; of a power of n: {power.chi_square:.0f}\n")
 
     grid = np.linspace(n[0], n[-1])
     bars(growth, n, series.rare.values, label=name, color=colour, marker=marker)
