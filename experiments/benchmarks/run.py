@@ -18,6 +18,7 @@ import complete_pairs
 import coupling
 import density
 import ensembles
+import escapes
 import features
 import figure
 import mixing
@@ -35,6 +36,7 @@ GROUPS = {
     "critical": coupling.CRITICAL,
     "more": coupling.MORE,
     "mixing": mixing.CASES,
+    "escapes": escapes.CASES,
     "density": density.CASES,
     "complete-pairs": complete_pairs.CASES,
     "ensembles": ensembles.CASES,
