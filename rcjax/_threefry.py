@@ -26,8 +26,18 @@ def _in_one_operation(key: jax.Array, counters: jax.Array) -> jax.Array:
             low = (low << places | low >> (32 - places)) ^ high
         k0, k1, k2 = k1, k2, k0
         high, low = high + k0, low + k1 + (turn + 1)
-    # Without the barrier, XLA would repeat all this wherever the result is used.
-    return jax.lax.optimization_barrier(_joined(high, low))
+    return _joined(high, low)
+
+
+def _unfused(key: jax.Array, counters: jax.Array) -> jax.Array:
+    """Hash in a branch, which XLA cannot fuse with anything. A barrier alone does not stop it.
+
+    Fused, the hash may be repeated wherever it is used. And where its inputs prove constant along a
+    loop, LLVM's vectoriser takes time exponential in the number of rounds.
+    """
+    always = jax.lax.optimization_barrier(True)
+    unused = jnp.zeros(counters.shape, jnp.uint64)
+    return jax.lax.cond(always, lambda: _in_one_operation(key, counters), lambda: unused)
 
 
 def _as_in_jax(key: jax.Array, counters: jax.Array) -> jax.Array:
@@ -41,7 +51,7 @@ def _joined(high: jax.Array, low: jax.Array) -> jax.Array:
 @jax.jit
 def _hashed(key: jax.Array, counters: jax.Array) -> jax.Array:
     """Return Threefry's 64 bits for each counter of 32."""
-    return jax.lax.platform_dependent(key, counters, cpu=_in_one_operation, default=_as_in_jax)
+    return jax.lax.platform_dependent(key, counters, cpu=_unfused, default=_as_in_jax)
 
 
 def _fold_in(key: jax.Array, counters: ArrayLike) -> jax.Array:

@@ -1,5 +1,8 @@
 """The quick form of Threefry gives JAX's own bits."""
 
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -23,6 +26,16 @@ def test_the_form_for_other_devices_is_the_same():
     key, counters = np.array([7, 2**32 - 5], np.uint32), np.arange(6, dtype=np.uint32).reshape(2, 3)
     forms = _threefry._in_one_operation, _threefry._as_in_jax
     np.testing.assert_array_equal(*(jax.jit(form)(key, counters) for form in forms))
+
+
+def test_keys_from_a_range_of_counters_compile():
+    # The counters' high halves are all 0. Only another process can be stopped while it compiles.
+    program = (
+        "import jax, jax.numpy as jnp; from rcjax._random import bits, fold\n"
+        "draw = jax.vmap(lambda key, i: bits(fold(key, i), jnp.arange(300)), (None, 0))\n"
+        "print(jax.jit(lambda key: draw(key, jnp.arange(1000)))(jax.random.key(0)).shape)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"(1000, 300)\n"
 
 
 @pytest.mark.parametrize("impl", ["threefry2x32", "rbg"])
