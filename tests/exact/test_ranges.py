@@ -31,7 +31,7 @@ FUNCTIONS = {
         for name in names
     },
     "phi": (tree.phi, Y, P, Q),
-    "p_s": (tree.p_s, Q, DEGREE),
+    "p_s": (tree.p_s, Q, (3.5, [2, np.inf, np.nan])),
     "decay_rate": (tree.decay_rate, P, Q, DEGREE),
     "fixed_point": (tree.fixed_point, P, Q, DEGREE),
     "lambda_c": (mf.lambda_c, Q),
