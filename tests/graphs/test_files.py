@@ -343,6 +343,26 @@ def test_plain_numbers_are_read_as_quoted_ones_are(read, seed):
     assert plain.weights.tolist() == quoted.weights.tolist() == [row[2] for row in rows]
 
 
+@pytest.mark.parametrize("delimiter", " \t,;")
+@pytest.mark.parametrize("stem", ["v", "Zoë_"])
+def test_plain_names_are_read_as_quoted_ones_are(read, delimiter, stem):
+    rng = np.random.default_rng(0)
+    rows = [(f"{stem}{u}", f"{stem}{v}", w) for u, v, w in rng.integers(1, 99, (300, 3)).tolist()]
+    plain, quoted, padded = (
+        read("\n".join(delimiter.join(map(form.format, row)) for row in rows), repeats="keep")
+        for form in ("{}", '"{}"', "{} ")
+    )
+    assert named_edges(plain) == [row[:2] for row in rows]
+    assert plain.labels == quoted.labels == padded.labels
+    assert plain.weights.tolist() == quoted.weights.tolist() == [row[2] for row in rows]
+
+
+@pytest.mark.parametrize("last", ["v7,", ",v7", "v7", "v7,v8,v9", "from,to", "#N/A,v7"])
+def test_a_slip_far_below_names_is_found(read, last):
+    with pytest.raises(ValueError, match="line 1002 "):
+        read("from,to\n" + "".join(f"v{k},v{k + 1}\n" for k in range(1000)) + last)
+
+
 @pytest.mark.parametrize("last", ["7 007", "7 8.5", "7", "7 8 9", "7 NaN", "#N/A 7"])
 def test_a_slip_far_down_is_found(read, last):
     with pytest.raises(ValueError, match="line 1001 "):

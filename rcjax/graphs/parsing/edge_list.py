@@ -74,6 +74,28 @@ def _edges(
         del numbers  # to make room for the list of labels
         return Listing(pairs, labels.tolist(), where, values)
 
+    words = table.words(skip) if max(dtypes) < len(table.head(skip)[0].fields) else None
+    if words and not (header and header.fields[0] in words[0]):
+        ends = [""] * (2 * len(words[0]))
+        ends[0::2], ends[1::2] = (words[column] for column in columns)
+        weights = [] if weighted is None else words[weighted]
+    else:
+        ends, weights = _row_by_row(table, skip, header, columns, weighted, options)
+    if weights and weights[0].startswith("{"):  # networkx's attributes
+        found = [re.search(r"'weight': (?:np\.\w+\()?([^,})]+)", cell) for cell in weights]
+        weights = [weight[1] if weight else "1" for weight in found] if any(found) else []
+    return Listing(*number_labels(ends, options.labels, table, where), where, weights or None)
+
+
+def _row_by_row(
+    table: Table,
+    skip: int,
+    header: Row | None,
+    columns: Sequence[int],
+    weighted: int | None,
+    options: Options,
+) -> tuple[list[str], list[str]]:
+    """Return the labels at the edges' ends, and the weights. This finds any faulty row."""
     ends, weights, first = [], [], table.head(skip)[0]
     for row in table.rows(skip):
         if len(row.fields) != len(first.fields) and options.columns is None:
@@ -86,10 +108,7 @@ def _edges(
             ends.append(sys.intern(row.fields[column]))
         if weighted is not None:
             weights.append(row.cell(weighted))
-    if weights and weights[0].startswith("{"):  # networkx's attributes
-        found = [re.search(r"'weight': (?:np\.\w+\()?([^,})]+)", cell) for cell in weights]
-        weights = [weight[1] if weight else "1" for weight in found] if any(found) else []
-    return Listing(*number_labels(ends, options.labels, table, where), where, weights or None)
+    return ends, weights
 
 
 def _no_vertex(table: Table, row: Row, column: int) -> ValueError:

@@ -6,9 +6,10 @@ import gzip
 import io
 import itertools
 import re
+import sys
 import warnings
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "space": " "}
 COMMENTS = ("#", "%", "//")
 HEAD_ROWS = 200  # the rows from which the layout is decided
 
-_needs_csv = re.compile(r"""["'#%/({]""").search
+_CSV_BYTE = re.compile(rb"""["'#%/({]""")
+_needs_csv = re.compile(_CSV_BYTE.pattern.decode()).search
 # What holds no delimiter: quotes, brackets, a comment, and a decimal comma after two words.
 _OPAQUE = re.compile(r'"[^"]*"|\(.*?\)|\{.*\}|\s[#%]\s.*|(?<=\w) +\w+ +-?\d+,\d+$')
 _LEADING_ZERO = re.compile(rb"0(?<![^\s,;]0)\d")
@@ -122,20 +124,46 @@ class Table:
 
         The result is None unless the rows are equally long and their numbers plainly written.
         """
+        return self._in_bulk(skip, dtypes, unplain=_LEADING_ZERO)
+
+    def words(self, skip: int) -> list[list[str]] | None:
+        """Return all the columns, several times faster than `rows`.
+
+        The result is None unless the rows are equally long, with no empty, padded or quoted field.
+        """
+        dtypes = dict.fromkeys(range(len(next(self.rows(skip)).fields)), object)
+        arrays = self._in_bulk(skip, dtypes, _CSV_BYTE, converter=sys.intern)
+        if arrays is None:
+            return None
+        columns = [array.tolist() for array in arrays]
+        if self.delimiter == "space":
+            return columns
+        is_plain = all(word and word == word.strip() for word in set().union(*columns))
+        return columns if is_plain else None
+
+    def _in_bulk(
+        self,
+        skip: int,
+        dtypes: Mapping[int, type],
+        unplain: re.Pattern[bytes],
+        converter: Callable[[str], object] | None = None,
+    ) -> list[np.ndarray] | None:
         first = next(self.rows(skip), None)
         if first is None or max(dtypes) >= len(first.fields):
             return None
         stream = io.BytesIO(self.data)
         start = sum(map(len, itertools.islice(stream, first.line - 1)))
         marked = any(self.data.find(mark.encode(), start) >= 0 for mark in (*COMMENTS, '"'))
-        if marked or _LEADING_ZERO.search(self.data, start):
+        if marked or unplain.search(self.data, start):
             return None
         record = [(str(column), dtypes.get(column, "S1")) for column in range(len(first.fields))]
         delimiter = None if self.delimiter == "space" else DELIMITERS[self.delimiter]
         try:
             # Before version 2.3, NumPy only warns when it rounds 1.5 to a whole number.
             with warnings.catch_warnings(action="error", category=DeprecationWarning):
-                values = np.loadtxt(stream, record, comments=None, delimiter=delimiter, ndmin=1)
+                values = np.loadtxt(
+                    stream, record, None, delimiter, converter, ndmin=1, encoding="utf-8"
+                )
         except (ValueError, DeprecationWarning):
             return None
         return [values[str(column)] for column in dtypes]
