@@ -104,7 +104,8 @@ def test_switching_agrees_with_pairing():
         return (spectrum**3).sum(), (spectrum**4).sum(), adjacency[1]
 
     switched = np.array([short_cycles(regular._switching(rng, 3, n)) for _ in range(500)])
-    paired = np.array([short_cycles(regular._pairing(rng, 3, n, 8)) for _ in range(500)])
+    pairings = itertools.chain.from_iterable(regular.simple_pairings(rng, np.full(n, 3), 8))
+    paired = np.array([short_cycles(codes) for codes in itertools.islice(pairings, 500)])
     assert_mean(switched - paired, 0)
 
 
