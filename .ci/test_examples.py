@@ -21,6 +21,11 @@ NUMBER = re.compile(r"(\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?)")
 END_OF_BLOCK = "=== end of block ==="
 
 
+@pytest.fixture(autouse=True)
+def default_compiler(monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS", raising=False)
+
+
 def files(*patterns):
     paths = sorted(path for pattern in patterns for path in ROOT.glob(pattern))
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.name)

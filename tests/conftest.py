@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -6,6 +7,7 @@ import pytest
 
 import rcjax  # noqa: F401  (64-bit mode must be on before a test module makes an array)
 
+gc.set_threshold(100_000)  # JAX's caches make every full collection slow
 os.environ["MPLBACKEND"] = "agg"
 jax.config.update("jax_num_cpu_devices", 3)  # two of them can stand in for cards
 

@@ -78,6 +78,7 @@ def recorded(graph):
     return {make.__name__: make(graph) for make in BOTH}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lattice", "shape"), LATTICES)
 def test_both_engines_equal_brute_force(lattice, shape):
     graph = getattr(rc.graphs, lattice)(shape)
@@ -102,6 +103,7 @@ def path(side, moves):
     return is_open.ravel()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["compiled", "xla"])
 def test_cycles_that_fool_simpler_rules(engine):
     graph = rc.graphs.torus((8, 8))
@@ -114,6 +116,7 @@ def test_cycles_that_fool_simpler_rules(engine):
     assert found.tolist() == [[True, True], [False, False], [False, False], [False, True]]
 
 
+@pytest.mark.slow
 def test_engines_agree_on_a_large_critical_lattice():
     graph = rc.graphs.torus((96, 128))
     configurations = np.random.default_rng(1).random((40, graph.num_edges)) < 0.5
@@ -131,6 +134,7 @@ def test_wiring_joins_clusters_but_no_cycle():
     np.testing.assert_allclose(factors, brute_factor(graph, configurations), atol=1e-7)
 
 
+@pytest.mark.slow
 def test_sampled_means_equal_enumeration_and_wrong_versions_do_not():
     graph, p, q = rc.graphs.honeycomb((2, 2)), 0.65, 1.5
     everything, geometry = all_configurations(graph), graph.geometry
@@ -151,6 +155,7 @@ def test_sampled_means_equal_enumeration_and_wrong_versions_do_not():
     assert errors_off("structure_factor", without_sites).min() > 6
 
 
+@pytest.mark.slow
 def test_structure_factor_is_that_of_the_ising_spins():
     graph, beta = rc.graphs.torus((3, 4)), 0.7
     spins = np.array(list(itertools.product([-1, 1], repeat=graph.num_vertices)))
@@ -163,6 +168,7 @@ def test_structure_factor_is_that_of_the_ising_spins():
     assert abs(found.value - squares.mean() ** 0.5) < 3.5 * found.standard_error < 0.05
 
 
+@pytest.mark.slow
 def test_correlation_length_leaves_out_an_axis_of_one_cell():
     graph = rc.graphs.honeycomb((1, 8))
     run = rc.sample(0, rc.RandomCluster(graph, 0.7, 2), draws=2000, observables=recorded(graph))
@@ -193,6 +199,7 @@ def test_program_is_small_and_transparent(make):
     assert not widening.may_overflow(make(graph), shapes, graph.num_vertices)
 
 
+@pytest.mark.slow
 def test_run_saved_by_another_process_extends(tmp_path):
     script = """
 import sys, rcjax as rc

@@ -21,6 +21,7 @@ def python(code):
     return subprocess.run(command, capture_output=True, text=True, timeout=240, check=False)
 
 
+@pytest.mark.slow
 def test_children_keep_their_32_bits_and_forked_ones_are_told_to_spawn():
     done = python("""
 import multiprocessing, subprocess, sys
@@ -42,6 +43,7 @@ in_forked_pool()
     assert 'get_context("spawn")' in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["import rcjax; {}", "{}; import rcjax"])
 def test_sigterm_ends_a_distributed_process_outside_a_run(order):
     with socket.create_server(("127.0.0.1", 0)) as probe:

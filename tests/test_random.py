@@ -16,6 +16,7 @@ def draws(key):
     return jax.random.key_data(children), words, jax.random.binomial(key, np.array([5, 500]), 0.3)
 
 
+@pytest.mark.slow
 def test_quick_keys_draw_what_usual_ones_do():
     keys = jax.random.split(jax.random.key(1), 50)
     quickly = jax.jit(jax.vmap(lambda key: draws(_threefry.quick(key))))(keys)
@@ -28,7 +29,9 @@ def test_the_form_for_other_devices_is_the_same():
     np.testing.assert_array_equal(*(jax.jit(form)(key, counters) for form in forms))
 
 
-def test_keys_from_a_range_of_counters_compile():
+@pytest.mark.slow
+def test_keys_from_a_range_of_counters_compile(monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS", raising=False)
     # The counters' high halves are all 0. Only another process can be stopped while it compiles.
     program = (
         "import jax, jax.numpy as jnp; from rcjax._random import bits, fold\n"
@@ -38,6 +41,7 @@ def test_keys_from_a_range_of_counters_compile():
     assert subprocess.check_output([sys.executable, "-c", program], timeout=120) == b"(1000, 300)\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("impl", ["threefry2x32", "rbg"])
 @pytest.mark.parametrize("partitionable", [True, False])
 def test_derived_keys_are_of_the_kind_given(impl, partitionable):

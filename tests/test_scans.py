@@ -28,6 +28,7 @@ def spy(calls):
     return job
 
 
+@pytest.mark.slow
 def test_each_point_is_the_job_at_its_seed():
     data = scan()
     assert data.times.dims == ("shape", "p", "pair")
@@ -67,6 +68,7 @@ def test_options_that_vary_with_the_graph_still_forbid_a_mixing_bound():
         rc.CouplingTimes(point).mixing_time_bound()
 
 
+@pytest.mark.slow
 def test_perfect_samples_are_padded_with_nan():
     options = {"graph": rc.graphs.torus, "p": 1, "q": 2, "samples": 8, "engine": "xla"}
     data = rc.scan(0, rc.perfect_samples, shape=[4, 6], **options)
@@ -75,6 +77,7 @@ def test_perfect_samples_are_padded_with_nan():
     assert (data.configuration.mean("edge") == 1).all()
 
 
+@pytest.mark.slow
 def test_samples_gain_their_means():
     options = {"graph": rc.graphs.torus(6), "p": [0.3, 0.6], "q": 1, "engine": "xla"}
     dynamics = ["glauber", "swendsen-wang"]
@@ -84,6 +87,7 @@ def test_samples_gain_their_means():
     assert (gap < STANDARD_ERRORS * data.mean_open_edges_error).all()
 
 
+@pytest.mark.slow
 def test_dynamics_may_be_functions_of_the_model_or_an_object():
     @rc.pytree
     class Twice:
@@ -157,6 +161,7 @@ def test_bad_grids_are_refused_before_any_work(changes, message):
     assert not calls
 
 
+@pytest.mark.slow
 def test_a_saved_scan_extends_and_loses_nothing(tmp_path):
     out = tmp_path / "scan.nc"
     saved = functools.partial(scan, shape=6, out=out)

@@ -77,7 +77,7 @@ def network(build, *arguments, **options):
 
 def usual_tree(height, pairs, **options):
     case = wired_tree(3, height, 0.85, 3, pairs, **options)
-    return case._replace(curve=("wired tree", 3 * (2**height - 1)))
+    return case._replace(curve=("wired tree", 2 ** (height + 1) - 2))
 
 
 def usual_regular(n, pairs, **options):

@@ -40,6 +40,7 @@ def in_python(p, seed=0):
     return rc.coupling_times(seed, model, 64, engine="xla")
 
 
+@pytest.mark.slow
 def test_the_command_is_the_call(rcjax, tmp_path):
     status, text, errors = rcjax(f"{TREE} -p 0.85 --seed 5 --out run.nc --plot run.png")
     expected = in_python(0.85, 5)
@@ -59,6 +60,7 @@ def test_json_is_strict_under_censoring(rcjax):
     assert "/64 pairs" in errors
 
 
+@pytest.mark.slow
 def test_fresh_graphs_bound_no_mixing_time(rcjax):
     assert "its own graph" in rcjax(f"{REGULAR} -p 0.5 --fresh-graph")[1]
 
@@ -111,6 +113,7 @@ def test_a_grid_is_the_scan(rcjax, tmp_path):
     assert "(64 censored)" in rcjax(f"{TREE} -p 0.7,0.8 --max-steps 5")[1]
 
 
+@pytest.mark.slow
 def test_a_range_is_the_list_that_it_spells(rcjax):
     listed = rcjax(f"{TREE} -p 0.1,0.2,0.3,0.9 --height 3,2 --json")
     assert rcjax(f"{TREE} -p 0.1:0.3:0.1,0.9 --height 3:2:-1 --json") == listed
@@ -133,6 +136,7 @@ def test_a_grid_keeps_its_seeds(rcjax):
     assert [point["seed"] for point in points] == [220505138536768959, 440667272231387396]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("coupling", ["--beta 0.7", f"-p {-np.expm1(-0.7)}"])
 def test_weights_multiply_the_coupling_or_are_said_to_be_unused(rcjax, coupling):
     Path("ring.txt").write_text("1 2 2\n2 3 0.5\n3 4 0\n4 1 1\n")
@@ -157,6 +161,7 @@ def test_ctrl_c_while_a_graph_is_read_is_only_an_interrupt(rcjax, monkeypatch):
     assert errors.startswith("rcjax: interrupted")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "engine"),
     [
@@ -178,6 +183,7 @@ def test_every_command_says_where_it_ran(rcjax, line, engine):
     assert engine is None or f"{engine} engine" in text
 
 
+@pytest.mark.slow
 def test_points_of_one_size_share_their_random_graph(rcjax):
     rcjax(f"{REGULAR} -p 0.4,0.5 --seed 3 --out grid.nc")
     tails = xr.load_dataset("grid.nc", group="parameters").edge_tails
@@ -207,6 +213,7 @@ def test_distributed_without_a_cluster(rcjax, monkeypatch):
     assert "JAX_COORDINATOR_ADDRESS" in errors
 
 
+@pytest.mark.slow
 def test_two_processes_print_one_result():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -230,6 +237,7 @@ def test_two_processes_print_one_result():
         assert point["result"]["mean"]["value"] == in_python(point["p"], point["seed"]).mean().value
 
 
+@pytest.mark.slow
 def test_cached_code_gives_the_same_result(tmp_path):
     environment = {name: value for name, value in os.environ.items() if "CACHE" not in name}
     environment["XDG_CACHE_HOME"] = str(tmp_path)

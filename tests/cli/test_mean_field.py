@@ -52,6 +52,7 @@ def test_sample_saves_what_it_summarises(run, tmp_path):
     assert "largest_class" in run(f"sample {MODEL} --out run.nc")
 
 
+@pytest.mark.slow
 def test_escape_agrees_with_python_and_with_the_estimator(run, tmp_path):
     direct = json.loads(run(f"escape {MODEL} --chains 500 --json --out run.nc --plot run.png"))
     times = mean_field.escape_times(0, 30, 2.8, 3, chains=500).times

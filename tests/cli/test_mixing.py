@@ -19,6 +19,7 @@ def in_python(seed, p, **options):
     return rc.mixing_profile(seed, rc.RandomCluster(rc.graphs.complete(4), p, 3), 256, **options)
 
 
+@pytest.mark.slow
 def test_the_command_is_the_call(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     line, expected = f"{K4} -p 0.6 --confidence 0.9 --out run.nc", in_python(0, 0.6, confidence=0.9)

@@ -26,6 +26,7 @@ def command(monkeypatch, capsys, tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ["chayes-machta", "perfect"])
 def test_json_holds_the_exact_mean(command, dynamics):
     beta = -math.log1p(-ISING["p"])
@@ -49,6 +50,7 @@ def test_table_file_plot_and_progress(command, tmp_path):
         assert saved.open_edges.shape == (8, 1000)
 
 
+@pytest.mark.slow
 def test_weighted_samples_have_the_exact_mean(command, tmp_path):
     (tmp_path / "path.txt").write_text("a b 3\nb c 0.25\n")
     _, out, _ = command("file path.txt --weighted --beta 0.5 -q 2 --json")
@@ -57,6 +59,7 @@ def test_weighted_samples_have_the_exact_mean(command, tmp_path):
     assert abs(found["mean"] - exact) < STANDARD_ERRORS * found["error"]
 
 
+@pytest.mark.slow
 def test_a_field_thinning_and_fresh_graphs(command):
     # At p = 0 the vertices are independent, on whatever graph.
     options = "--field 0.5 --every 2 --fresh-graph --draws 300 --json"
@@ -115,6 +118,7 @@ def test_a_comma_within_a_number_makes_no_grid(command, line):
     assert "ambiguous" in err
 
 
+@pytest.mark.slow
 def test_a_grid_of_few_perfect_samples_has_plain_errors(command, tmp_path):
     line = f"{TORUS} --beta 0.3,0.4, --dynamics perfect --samples 60 --json"
     status, out, _ = command(f"{line} --out grid.nc --plot grid.png")

@@ -22,6 +22,7 @@ def outcome(key, graph, p, q, engine="compiled"):
 one_outcome = jax.jit(outcome, static_argnames="engine")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["compiled", "xla"])
 @pytest.mark.parametrize("graph", [TREE, random_multigraph(np.random.default_rng(0), 8, 14, 2)])
 def test_chains_stay_ordered_after_every_update_and_each_is_glauber(graph, engine):
@@ -40,6 +41,7 @@ def test_chains_stay_ordered_after_every_update_and_each_is_glauber(graph, engin
     )
 
 
+@pytest.mark.slow
 def test_nested_vmap_over_keys_parameters_and_boundaries():
     ps, qs = np.array([0.6, 0.9]), np.array([1.5, 8.0])
     masks = np.arange(15) >= np.array([[3], [13]])
@@ -57,6 +59,7 @@ def test_nested_vmap_over_keys_parameters_and_boundaries():
     assert all(np.diff(uppers, axis=axis).any() for axis in range(4))
 
 
+@pytest.mark.slow
 def test_vmap_over_graphs_and_partitions_matches_the_other_engine():
     rng = np.random.default_rng(2)
     graphs = [
@@ -70,6 +73,7 @@ def test_vmap_over_graphs_and_partitions_matches_the_other_engine():
     np.testing.assert_array_equal(times, expected)
 
 
+@pytest.mark.slow
 def test_traced_input_that_would_break_the_order_is_refused():
     with pytest.raises(Exception, match="q ≥ 1"):
         jax.block_until_ready(one_outcome(KEYS[0], TREE, 0.5, 0.5))
@@ -97,6 +101,7 @@ def test_systematic_scan_goes_round_in_order():
     )
 
 
+@pytest.mark.slow
 def test_counts_and_randomness_go_on_past_2_to_the_32():
     pair = rc.Coupling(rc.RandomCluster(TREE, 0.5, 2), updates=999)
     assert (pair.stream(KEYS[0], 0) != pair.stream(KEYS[0], 2**32)).mean() > 0.9
@@ -112,6 +117,7 @@ def test_counts_and_randomness_go_on_past_2_to_the_32():
     assert len(np.unique(jax.random.key_data(jnp.stack(keys)), axis=0)) == 4
 
 
+@pytest.mark.slow
 def test_stream_is_independent_along_itself_and_across_pairs():
     keys = jax.vmap(_random.fold, (None, 0))(KEYS[0], jnp.arange(512))
     noise = jax.vmap(_random.bits, (0, None))(keys, jnp.arange(4096))

@@ -9,6 +9,7 @@ import rcjax as rc
 MODEL = rc.RandomCluster(rc.graphs.tree(3, 3), 0.85, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("graph", [MODEL.graph, rc.graphs.torus((2, 3, 1))])
 def test_engines_give_the_same_bits(graph):
     model = rc.RandomCluster(graph, np.linspace(0.5, 0.9, graph.num_edges), 3)

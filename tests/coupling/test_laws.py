@@ -18,6 +18,7 @@ def cdf_p_value(times, case):
     return chi_square(np.searchsorted(case["cdf_t"], times), law)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", COUPLING, ids=case_id)
 def test_coupling_time_has_the_exact_law(case):
     result = rc.coupling_times(1, model_of(case), 40_000)
@@ -49,6 +50,7 @@ def final_configurations(chain, keys):
 KEYS = jax.random.split(jax.random.key(3), 8000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", STATIONARY, ids=case_id)
 def test_glauber_reaches_the_exact_marginals(case):
     is_open = np.asarray(final_configurations(rc.Glauber(model_of(case), updates=600), KEYS))
@@ -68,6 +70,7 @@ def test_glauber_has_the_full_law_with_a_p_per_edge(scan):
     assert chi_square(final_configurations(unwired, KEYS) @ 2 ** np.arange(7), law) < P_VALUE
 
 
+@pytest.mark.slow
 def test_height_ten_tree_matches_the_yardstick():
     model = rc.RandomCluster(rc.graphs.tree(3, 10), 0.85, 3)
     times = rc.coupling_times(0, model, 4096).times
@@ -83,6 +86,7 @@ def test_disagreement_of_independent_edges_decays_as_they_are_missed():
     np.testing.assert_array_equal(result.times, rc.coupling_times(4, model, 20_000).times)
 
 
+@pytest.mark.slow
 def test_fresh_boundaries_give_the_mixture_of_their_laws():
     graph = rc.graphs.tree(3, 2)
     boundaries = [[[3, 4, 5, 6]], [], [[3, 5], [4, 6]]]

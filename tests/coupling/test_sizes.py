@@ -32,6 +32,7 @@ def couple(graphs=TREES, pairs=PAIRS, key=0, **options):
     return rc.coupling_times(key, model_on(graphs[0]), pairs, fresh_graph=one_of(graphs), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("graphs", "options"), [(TREES, {}), (OTHERS, {"scan": "systematic"})], ids=["trees", "others"]
 )
@@ -48,6 +49,7 @@ def test_each_pair_has_the_times_that_it_would_have_alone(graphs, options):
     assert not result.times[result.num_edges == 0].any()
 
 
+@pytest.mark.slow
 def test_sweeps_have_the_mixture_of_the_exact_laws():
     result = couple(pairs=1500)
     means = [rc.exact.coupling_time(model_on(g)).mean / g.num_edges for g in TREES[:3]]
@@ -62,6 +64,7 @@ def test_sweeps_have_the_mixture_of_the_exact_laws():
         _ = result.model
 
 
+@pytest.mark.slow
 def test_a_saved_run_extends_and_merges_when_a_later_graph_is_the_first_of_another_size(tmp_path):
     def rarely_larger(key):
         return TREES[1 if np.asarray(jax.random.key_data(key))[0] % 16 == 1 else 0]
@@ -97,6 +100,7 @@ def test_a_run_on_fresh_graphs_that_version_0_2_saved_goes_on(tmp_path):
     assert run(out=saved).dataset.equals(run().dataset)
 
 
+@pytest.mark.slow
 def test_the_default_budget_suits_the_largest_graph():
     large = rc.graphs.tree(3, 13)  # its cover time is beyond the small one's budget
     result = couple([TREES[0], large], pairs=4)
@@ -104,6 +108,7 @@ def test_the_default_budget_suits_the_largest_graph():
     assert result.coalesced.all()
 
 
+@pytest.mark.slow
 def test_a_scan_has_mean_sizes_and_sweeps(tmp_path):
     trees = {"graph": rc.graphs.galton_watson, "offspring": [0.2, 0.3, 0.5], "fresh_graph": True}
     scan = functools.partial(rc.scan, job=rc.coupling_times, height=[0, 2], p=0.7, q=5, **trees)

@@ -46,6 +46,7 @@ def complete():
     return on_complete()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_any_multigraph_boundary_and_real_q_against_enumeration(seed):
     rng = np.random.default_rng(seed)
@@ -66,6 +67,7 @@ def test_any_multigraph_boundary_and_real_q_against_enumeration(seed):
     assert "boundary_connected" in density.names
 
 
+@pytest.mark.slow
 def test_complete_graph_through_its_first_order_transition(complete):
     exact = rc.mean_field
     for lam in 1, LAM, 8, 20:  # the last lies past the windows, where the graph is connected
@@ -97,6 +99,7 @@ def test_phases_of_the_complete_graph(complete):
     assert complete.law(0.02).valley is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [None, (0.3, 0.62), (0.95, 0.55)])
 def test_ising_torus(p):
     density = on_torus(draws=3000, p=p)
@@ -106,6 +109,7 @@ def test_ising_torus(p):
     assert density.coexistence().reason.startswith("one phase")
 
 
+@pytest.mark.slow
 def test_range_of_p_leaves_windows_out_and_refuses_other_p():
     high = on_torus(q=10, draws=1000, p=[0.97, 0.99])
     assert high.log_density().open_edges[0] > 40
@@ -121,6 +125,7 @@ def test_dense_graph_with_a_bottleneck_is_covered_whole():
     assert windows.counts_to_cover(rc.Graph([*cliques, (0, 30)], 60), 3, None) == (0, 871)
 
 
+@pytest.mark.slow
 def test_intervals_cover_exact_values():
     exact = {
         ("log_partition", P_C): rc.mean_field.log_partition(N, LAM, Q),
@@ -141,6 +146,7 @@ def test_intervals_cover_exact_values():
         assert 0.55 < np.sqrt(np.mean(np.square(scores))) < 1.3, method
 
 
+@pytest.mark.slow
 def test_wrong_kernel_fails(monkeypatch):
     """Colouring with one colour too many samples another q, which the known ends of Ω expose."""
     built = EdgeWindow.advance
@@ -182,6 +188,7 @@ def test_chains_that_have_not_left_their_starts_give_no_estimate():
     assert on_torus(draws=1).reason.startswith("too short")
 
 
+@pytest.mark.slow
 def test_saved_run_extends_to_the_bits_of_a_fresh_one_in_the_same_memory(tmp_path):
     out = tmp_path / "run.nc"
     short = on_torus(draws=203, out=out)
@@ -271,6 +278,7 @@ def command(monkeypatch, capsys, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_command_reports_saves_and_draws(command, tmp_path):
     np.savetxt("torus.txt", TORUS.edges, "%d")
     line = "file torus.txt -q 2 -p 0.55,0.62 --draws 500 --out run.nc"

@@ -34,6 +34,7 @@ def biased_law(model, low, high):
     return rc.exact.law(model) * inside * np.exp(LOG_BIAS[np.clip(counts - low, 0, 3)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("q", "low", "high", "active"),
     [(3, 2, 5, None), (2.5, 3, 5, None), (2, 0, 3, 1), (1, 6, 9, None), (2, 4, 4, None)],

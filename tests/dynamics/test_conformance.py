@@ -40,6 +40,7 @@ def run(dynamics, key, state):
     return jax.lax.scan(lambda state, key: (dynamics.step(key, state), None), state, keys)[0]
 
 
+@pytest.mark.slow
 @every
 def test_the_law_is_exact(table, name):
     found = sample(table, name, chains=3000, draws=1, burn_in=60).isel(draw=0)
@@ -53,6 +54,7 @@ def test_the_law_is_exact(table, name):
             assert_mean(found.clusters, rc.mean_field.mean_clusters(N, LAM, Q - 1))
 
 
+@pytest.mark.slow
 @every
 def test_nested_vmap_under_jit_gives_the_bits_of_single_chains(table, name):
     def last(key, strength):
@@ -84,6 +86,7 @@ def test_steps_trace_under_strict_promotion(table, name):
     ]
 
 
+@pytest.mark.slow
 @every
 def test_the_key_checker_passes_fresh_keys_and_catches_a_reused_one(table, name):
     dynamics = build(table, name)
@@ -100,6 +103,7 @@ def test_the_key_checker_passes_fresh_keys_and_catches_a_reused_one(table, name)
             jax.jit(lambda key: dynamics.step(key, dynamics.step(key, first)))(jax.random.key(1))
 
 
+@pytest.mark.slow
 @every
 def test_a_saved_run_goes_on_from_its_checkpoint_to_the_same_bits(table, name, tmp_path):
     options = {"burn_in": 3, "batch": 2, "out": tmp_path / "run.nc"}
@@ -110,6 +114,7 @@ def test_a_saved_run_goes_on_from_its_checkpoint_to_the_same_bits(table, name, t
     xr.testing.assert_equal(longer, sample(table, name, chains=3, draws=9, burn_in=3, batch=2))
 
 
+@pytest.mark.slow
 @every
 def test_the_head_of_the_burn_in_is_the_series_before_the_draws(table, name):
     whole = sample(table, name, chains=2, draws=300, burn_in=0)
@@ -120,6 +125,7 @@ def test_the_head_of_the_burn_in_is_the_series_before_the_draws(table, name):
     assert "burn_in_head" not in whole.attrs
 
 
+@pytest.mark.slow
 @every
 def test_a_foreign_state_is_refused(table, name):
     dynamics, larger = build(table, name), build(table, name, larger=True)
@@ -133,6 +139,7 @@ def test_a_foreign_state_is_refused(table, name):
         dynamics.step(KEYS[0], jax.tree.map(lambda a: jnp.stack([a, a]), dynamics.init()))
 
 
+@pytest.mark.slow
 @every
 @pytest.mark.parametrize("strength", [-0.1, 1.5, np.nan])
 def test_a_traced_parameter_out_of_range_is_refused(table, name, strength):

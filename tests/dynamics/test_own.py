@@ -84,6 +84,7 @@ def compilations(call):
     return sum(events)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "dynamics"),
     [(FREE, Plain), (MODEL, mixed), (MODEL, rc.Glauber(MODEL, scan="systematic", updates=2))],
@@ -95,6 +96,7 @@ def test_objects_sample_the_exact_law(model, dynamics):
     assert "magnetisation" not in run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "cls"), [("swendsen-wang", rc.SwendsenWang), ("potts-glauber", rc.PottsGlauber)]
 )
@@ -111,6 +113,7 @@ def test_a_name_a_class_an_object_and_an_unchanged_subclass_agree(name, cls):
     assert own.attrs["dynamics"] == "Unchanged"
 
 
+@pytest.mark.slow
 def test_a_subclass_with_its_own_step_is_labelled_and_saved_afresh(tmp_path):
     class Emptying(rc.SwendsenWang):
         def __init__(self, model):
@@ -129,6 +132,7 @@ def test_a_subclass_with_its_own_step_is_labelled_and_saved_afresh(tmp_path):
     assert run.colours[0, :, 0].values.tolist() == [1, 0] * 3
 
 
+@pytest.mark.slow
 def test_own_values_are_recorded_and_scanned():
     run = rc.sample(0, FREE, Plain(FREE), configurations=True, **SMALL)
     assert (run.attrs["dynamics"], run.attrs["unit"]) == ("Plain", "steps")
@@ -139,11 +143,13 @@ def test_own_values_are_recorded_and_scanned():
         assert_mean(grid.open_edges.sel(p=p).values.ravel(), 5 * p)
 
 
+@pytest.mark.slow
 def test_new_values_in_a_pytree_compile_nothing():
     rc.sample(0, MODEL, mixed, **SMALL)
     assert not compilations(lambda: rc.sample(0, rc.RandomCluster(GRAPH, 0.2, 3), mixed, **SMALL))
 
 
+@pytest.mark.slow
 def test_a_pytree_may_hold_python_numbers(tmp_path):
     @rc.pytree
     class Coins(Plain):
@@ -157,6 +163,7 @@ def test_a_pytree_may_hold_python_numbers(tmp_path):
     assert (rc.first_passage(0, Coins(1.0), start, all_open, 2).times == 1).all()
 
 
+@pytest.mark.slow
 def test_after_an_upgrade_a_function_is_known_by_what_it_repeats(tmp_path):
     out, longer = tmp_path / "run.nc", SMALL | {"draws": 9}
     rc.sample(0, FREE, Plain, out=out, **SMALL)
@@ -171,6 +178,7 @@ def test_after_an_upgrade_a_function_is_known_by_what_it_repeats(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_changed_object_is_run_as_it_is_now_and_refused_by_a_saved_run(tmp_path):
     out, dynamics = tmp_path / "run.nc", Plain(FREE)
     rc.sample(0, FREE, dynamics, out=out, **SMALL)
@@ -185,6 +193,7 @@ def test_a_changed_object_is_run_as_it_is_now_and_refused_by_a_saved_run(tmp_pat
             rc.sample(0, FREE, other, out=out, **longer)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("saved", "other"),
     [
@@ -201,6 +210,7 @@ def test_a_saved_run_refuses_other_options(saved, other, tmp_path):
         rc.sample(0, MODEL, other, out=tmp_path / "run.nc", **SMALL)
 
 
+@pytest.mark.slow
 def test_another_process_knows_the_same_object():
     code = (
         "import runpy, sys; sys.path[:0] = sys.argv[2:]; own = runpy.run_path(sys.argv[1]); "
@@ -210,6 +220,7 @@ def test_another_process_knows_the_same_object():
     assert printed.strip() == rc.sample(0, MODEL, mixed, **SMALL).dynamics_digest
 
 
+@pytest.mark.slow
 def test_a_changed_function_on_the_host_is_refused(tmp_path):
     def on_host(factor):
         def value(state):
@@ -236,6 +247,7 @@ def test_a_changed_function_on_the_host_is_refused(tmp_path):
             call(2, 8)
 
 
+@pytest.mark.slow
 def test_passage_times_are_geometric():
     dynamics = Plain(rc.RandomCluster(GRAPH, 0.7, 1))
     result = rc.first_passage(0, dynamics, dynamics.init(np.zeros(5, bool)), all_open, 4000)
@@ -248,6 +260,7 @@ def test_passage_times_are_geometric():
     assert not at_once.times.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dynamics", "arrived"),
     [

@@ -16,6 +16,7 @@ WIRED, FREE = (rc.graphs.tree(3, 3, boundary=boundary) for boundary in ("wired",
 KEYS = jax.random.split(jax.random.key(0), 2000)
 
 
+@pytest.mark.slow
 def test_no_state_makes_a_kernel_leave_its_arrays(tmp_path):
     # Numba's cache does not tell checked code from unchecked.
     settings = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
@@ -29,6 +30,7 @@ def test_no_state_makes_a_kernel_leave_its_arrays(tmp_path):
     assert min(stepped, refused) > 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", [rc.Glauber, rc.SwendsenWang, rc.ChayesMachta])
 @pytest.mark.parametrize(("source", "target"), [(WIRED, FREE), (FREE, WIRED)])
 def test_a_state_of_another_boundary_p_and_q_steps_as_its_configuration(cls, source, target):
@@ -54,6 +56,7 @@ def test_a_mean_field_state_of_another_lam_is_a_warm_start():
     assert sparse.step(0, state).open_edges < state.open_edges
 
 
+@pytest.mark.slow
 def test_a_round_trip_through_the_colours_with_one_seed_keeps_the_law():
     model = rc.RandomCluster(rc.Graph([(0, 1), (1, 2), (2, 3), (3, 0)], 4), 0.5, 2)
     law = np.asarray(rc.exact.law(model))
@@ -66,6 +69,7 @@ def test_a_round_trip_through_the_colours_with_one_seed_keeps_the_law():
     assert_mean(after @ (1 << np.arange(4))[:, None] == np.arange(16), law)
 
 
+@pytest.mark.slow
 def test_one_seed_does_not_correlate_two_functions():
     """Each function's first use of its stream gives a coin, and no two coins may be correlated."""
     edge = rc.RandomCluster(rc.Graph([(0, 1)], 2), 0.5, 1)
@@ -87,6 +91,7 @@ def test_one_seed_does_not_correlate_two_functions():
     assert_mean((signs[first] * signs[second]).T, 0)
 
 
+@pytest.mark.slow
 def test_first_passage_shares_no_stream_with_sample():
     model = rc.RandomCluster(rc.Graph([(0, 1)], 2), 0.5, 1)
     chain = rc.SwendsenWang(model)
@@ -98,6 +103,7 @@ def test_first_passage_shares_no_stream_with_sample():
 MODEL = rc.RandomCluster(FREE, 0.5, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "good", "bad", "cause"),
     [
@@ -121,6 +127,7 @@ def test_traced_values_out_of_range_are_refused(call, good, bad, cause):
         jax.block_until_ready(compiled(bad))
 
 
+@pytest.mark.slow
 def test_exact_answers_and_their_derivatives_are_nan_out_of_range():
     def marginal(p):
         return rc.exact.edge_marginals(rc.RandomCluster(rc.graphs.complete(3), p, 2.0))[0]

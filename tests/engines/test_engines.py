@@ -70,6 +70,7 @@ GRAPHS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["compiled", "xla"])
 @pytest.mark.parametrize("family", GRAPHS)
 def test_pair_follows_brute_force_and_dates_its_meeting(family, engine):
@@ -98,6 +99,7 @@ def test_pair_follows_brute_force_and_dates_its_meeting(family, engine):
             assert state.cover_time == first_time(covered[: time + 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["compiled", "xla"])
 @pytest.mark.parametrize("family", ["multigraph", "deep tree"])
 def test_single_chain_obeys_all_four_orders(family, engine):
@@ -141,6 +143,7 @@ def lattice_or_expander(rng, trial):
     return graph.with_wiring(wiring)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("kernel")
 def test_each_kernel_equals_plain_xla_from_the_extremes_to_past_the_meeting():
     rng, met = np.random.default_rng(3), 0
@@ -158,6 +161,7 @@ def test_each_kernel_equals_plain_xla_from_the_extremes_to_past_the_meeting():
     assert met >= 4
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("kernel")
 def test_each_kernel_obeys_all_four_orders_on_one_chain():
     rng = np.random.default_rng(5)
@@ -169,6 +173,7 @@ def test_each_kernel_obeys_all_four_orders_on_one_chain():
         jax.tree.map(np.testing.assert_array_equal, *ends)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("q", [0.01, 1.5, 30])
 def test_deep_contraction_equals_search(q, monkeypatch):
     graph = rc.graphs.torus((60, 70))
@@ -181,6 +186,7 @@ def test_deep_contraction_equals_search(q, monkeypatch):
     jax.clear_caches()
 
 
+@pytest.mark.slow
 def test_prefetching_in_large_pages_equals_search(monkeypatch):
     graph = rc.graphs.torus((300, 300))
     chain = rc.Coupling(rc.RandomCluster(graph, 0.586, 2), updates=graph.num_edges // 8)

@@ -25,6 +25,7 @@ def path(tmp_path):
     return tmp_path / "run.nc"
 
 
+@pytest.mark.slow
 def test_batch_and_ensemble_size_change_nothing():
     assert couple(batch=5).equals(couple())
     assert couple(500, batch=None).isel(pair=slice(64)).equals(couple())
@@ -66,6 +67,7 @@ def test_file_holds_the_result_and_enough_to_repeat_it(path):
     assert [file.name for file in path.parent.iterdir()] == [path.name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout_kept", [True, False])
 def test_more_pairs_and_budget_extend_a_run(path, layout_kept, monkeypatch):
     options = {"disagreement_at": [10, 40]}

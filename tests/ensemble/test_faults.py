@@ -62,6 +62,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_ctrl_c_then_sigterm_then_resuming_on_three_devices(start, path):
     first = start(out=path, pause=0.1)
     wait_for_rounds(first, 12)
@@ -85,6 +86,7 @@ def test_ctrl_c_then_sigterm_then_resuming_on_three_devices(start, path):
     assert rc.load(path).dataset.identical(job("couple"))
 
 
+@pytest.mark.slow
 def test_kill_9_loses_only_the_time_since_the_checkpoint(start, path):
     process = start(job="sample", out=path, pause=0.2, checkpoint=0)
     wait_for_rounds(process, 3)
@@ -94,6 +96,7 @@ def test_kill_9_loses_only_the_time_since_the_checkpoint(start, path):
     assert job("sample", out=path).identical(job("sample"))
 
 
+@pytest.mark.slow
 def test_full_disk_leaves_the_last_checkpoint_whole(start, path):
     job("couple", pairs=100, out=path)
     before = path.read_bytes()
@@ -105,6 +108,7 @@ def test_full_disk_leaves_the_last_checkpoint_whole(start, path):
     assert job("couple", out=path).identical(job("couple"))
 
 
+@pytest.mark.slow
 def test_two_hosts_survive_a_lost_process_and_give_the_bits_of_one(start, path):
     port = free_port()
     hosts = [start(out=path, port=port, rank=rank, pause=0.2, checkpoint=0) for rank in (0, 1)]
@@ -120,6 +124,7 @@ def test_two_hosts_survive_a_lost_process_and_give_the_bits_of_one(start, path):
     assert rc.load(path).dataset.identical(expected)
 
 
+@pytest.mark.slow
 def test_error_on_one_host_reaches_the_other(start, path):
     port, expected = free_port(), job("unlike")
     for host in [start(job="unlike", out=path, port=port, rank=rank) for rank in (0, 1)]:

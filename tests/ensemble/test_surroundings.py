@@ -47,6 +47,7 @@ def boundaries(theta):
     return lambda key: rc.graphs.tree(3, 3, theta=theta, key=key)
 
 
+@pytest.mark.slow
 def test_changed_fresh_graph_is_refused_even_if_it_differs_for_one_pair_alone(path):
     seen = []
 
@@ -78,6 +79,7 @@ def test_file_without_digests_of_its_graphs_must_be_repeatable(path):
     assert extended.equals(couple(100, fresh_graph=boundaries(0.5)))
 
 
+@pytest.mark.slow
 def test_flags_of_jax_change_no_bit(path):
     expected = couple(fresh_graph=boundaries(0.5))
     couple(fresh_graph=boundaries(0.5), max_steps=30, out=path)
@@ -100,6 +102,7 @@ def interrupted_sample(ctrl_c, monkeypatch, **options):
     return stopped.value.partial
 
 
+@pytest.mark.slow
 def test_draws_not_reached_are_missing_to_plain_xarray(path, ctrl_c, monkeypatch):
     interrupted_sample(ctrl_c, monkeypatch, out=path)
     whole, raw = (
@@ -156,6 +159,7 @@ def test_ctrl_c_while_reading_is_only_an_interrupt(path, ctrl_c, monkeypatch):
     assert rc.load(path).dataset.identical(expected)
 
 
+@pytest.mark.slow
 def test_slow_disk_takes_a_tenth_of_the_run_at_most(path, monkeypatch):
     clock, writes, write = [0.0], [], store.write
 
@@ -184,6 +188,7 @@ def test_error_saves_the_work_so_far(path):
     assert rc.load(path).coalesced.sum() >= 16
 
 
+@pytest.mark.slow
 def test_error_inside_a_round_saves_the_draws_so_far(path, monkeypatch):
     advance, rounds = batch.Batch.advance, iter(range(3))
 
@@ -261,6 +266,7 @@ def test_limit_of_the_process_counts(monkeypatch):
         couple(10**7)
 
 
+@pytest.mark.slow
 def test_full_or_damaged_cache_costs_only_a_compilation(tmp_path):
     expected, cache = f"{couple(8).times.sum().item()}\n", {"NUMBA_CACHE_DIR": str(tmp_path)}
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); "

@@ -58,6 +58,7 @@ def deviation(result, model):
     return (result.log_time - np.log(exact)) / result.log_error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "dynamics", "start"),
     [
@@ -82,6 +83,7 @@ def test_both_calls_match_the_exact_time_between_the_peaks(model, dynamics, star
         assert "the disordered phase peaks at {}, the ordered at {}".format(*peaks) in text
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_exact_time_to_a_target():
     results = [estimate(seed, ONE_PHASE, target=9, burn_in=32) for seed in range(8)]
     deviations = np.array([deviation(result, ONE_PHASE) for result in results])
@@ -93,6 +95,7 @@ def test_intervals_cover_the_exact_time_to_a_target():
     assert merged.log_error < 0.5 * results[0].log_error
 
 
+@pytest.mark.slow
 def test_the_errors_of_the_density_do_not_enter_the_estimate(monkeypatch):
     law = density(100.0).law(0.85)
     tilted = law._replace(log_probability=law.log_probability + 0.4 * np.minimum(np.arange(11), 4))
@@ -100,6 +103,7 @@ def test_the_errors_of_the_density_do_not_enter_the_estimate(monkeypatch):
     assert abs(deviation(estimate(0), MODEL)) < STANDARD_ERRORS
 
 
+@pytest.mark.slow
 def test_wrong_gains_are_caught_and_starts_that_disagree_give_no_estimate():
     shots = usual_estimate().dataset
     wrong = rare.present(shots.assign(gain=shots.gain * 1.5))
@@ -116,6 +120,7 @@ def test_a_chain_that_is_slow_to_reach_its_level_measures_only_there():
     np.testing.assert_allclose(states.gain, 1)  # nine edges always connect K₅
 
 
+@pytest.mark.slow
 def test_a_saved_run_is_loaded_and_extended_with_or_without_its_states(tmp_path):
     out = tmp_path / "rare.nc"
     assert estimate(0, samples=600, out=out) == rc.load(out)
@@ -126,6 +131,7 @@ def test_a_saved_run_is_loaded_and_extended_with_or_without_its_states(tmp_path)
     assert estimate(0, out=out) == rc.load(out) == usual_estimate()
 
 
+@pytest.mark.slow
 def test_a_target_suits_any_model_and_any_start(tmp_path):
     model, start = rc.RandomCluster(GRAPH, np.linspace(0.2, 0.6, 10), 0.5), np.arange(10) < 2
     times = rc.escape_times(0, model, chains=200, start=start, target=9, out=tmp_path / "run.nc")
@@ -159,6 +165,7 @@ def test_refusals(call, message):
         call()
 
 
+@pytest.mark.slow
 def test_the_command(monkeypatch, capsys, tmp_path):
     def run(options, status=0):
         line = f"rcjax escape complete -n 5 -q 100 --start ordered {options}"

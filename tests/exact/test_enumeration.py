@@ -42,6 +42,7 @@ def test_the_law_is_the_definition(seed):
     assert rc.exact.edge_marginals(model).shape == (m,)
 
 
+@pytest.mark.slow
 def test_derivatives_hold_at_p_0_and_1():
     graph = random_multigraph(np.random.default_rng(3), 5, 5, classes=2)
     p, q = np.array([0, 1, 0.3, 0, 0.8]), 2.5

@@ -54,6 +54,7 @@ FUNCTIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_traced_value_out_of_range_spoils_the_result_and_every_derivative(name):
     function, *arguments = FUNCTIONS[name]
@@ -72,11 +73,13 @@ def test_a_traced_value_out_of_range_spoils_the_result_and_every_derivative(name
     assert np.isnan(found[1:]).all()
 
 
+@pytest.mark.slow
 def test_higher_derivatives_are_spoilt_too():
     assert np.isnan(jax.grad(jax.grad(jax.grad(mf.lambda_S)))(-1.0))
     assert np.isnan(jax.hessian(mf.theta_star)(1.0, 3.0))
 
 
+@pytest.mark.slow
 def test_results_that_cannot_be_nan_raise_or_claim_nothing():
     def block_step(model):
         chain = tree.TwoBlock(model)

@@ -10,6 +10,7 @@ from rcjax.cli import check
 from rcjax.engines import agreement, cuda
 
 
+@pytest.mark.slow
 def test_check_lists_what_it_found(capsys, monkeypatch):
     monkeypatch.setattr(selftest, "gpu_fault", lambda: None)
     check.command()
@@ -31,6 +32,7 @@ def keeps_every_edge(among, edges, colours):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU does not run this kernel")
 @pytest.mark.usefixtures("brief")
 def test_wrong_kernel_fails_the_check(capsys, monkeypatch):
@@ -42,6 +44,7 @@ def test_wrong_kernel_fails_the_check(capsys, monkeypatch):
     assert "DIFFERS" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="there is a GPU")
 @pytest.mark.usefixtures("brief")
 def test_plugin_without_a_gpu_fails_the_check(monkeypatch):

@@ -64,12 +64,14 @@ def assert_same(found, expected):
         assert jax.tree.all(jax.tree.map(np.array_equal, found[name], expected[name])), name
 
 
+@pytest.mark.slow
 def test_branches_of_a_gpu_give_the_bits_of_the_cpu(on_cpu):
     with emulation.emulated_cuda() as records:
         assert_same(results(), on_cpu)
     assert 0 < len(records) < len(all_kernels())  # parallel XLA has stood in for some
 
 
+@pytest.mark.slow
 def test_every_kernel_as_ptx_equals_the_cpu_at_every_launch(on_cpu, monkeypatch):
     call = bridge.call
     monkeypatch.setattr(bridge, "call", lambda *arguments: call(*arguments[:4]))
@@ -82,12 +84,14 @@ def test_every_kernel_as_ptx_equals_the_cpu_at_every_launch(on_cpu, monkeypatch)
         assert record.worst_ulps <= 256, kernel  # exp differs in its last bit
 
 
+@pytest.mark.slow
 def test_card_without_the_compiler_runs_kernels_through_the_host(on_cpu, monkeypatch):
     monkeypatch.setattr(cuda, "obstacle", lambda card: "missing")
     with emulation.lowered_for(emulation.CARD):
         assert_same(results(), on_cpu)
 
 
+@pytest.mark.slow
 def test_nested_vmap_with_inputs_of_different_levels():
     graphs = rc.graphs.stack([rc.graphs.random_regular(seed, 3, 30) for seed in range(3)])
 
@@ -116,6 +120,7 @@ def off_by_one(state, ones):
     state[0] = ones[0] if ON_GPU else 0  # noqa: F821
 
 
+@pytest.mark.slow
 def test_command_of_the_readme_gives_identical_times_as_ptx(tmp_path):
     text = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
     arguments = re.search(r"rcjax (couple tree .*?) --out", text)[1].split()
@@ -144,6 +149,7 @@ def registers_and_spills(ptx, folder):
     return int(re.search(r"Used (\d+) registers", report)[1]), spills
 
 
+@pytest.mark.slow
 def test_cost_of_the_kernels_for_any_graph(tmp_path):
     model = rc.RandomCluster(rc.graphs.random_regular(0, 3, 10_000), 0.85, 3)
     with emulation.emulated_cuda() as records:
@@ -156,6 +162,7 @@ def test_cost_of_the_kernels_for_any_graph(tmp_path):
         assert spills == 0
 
 
+@pytest.mark.slow
 def test_kernels_compile_for_the_oldest_card_and_come_back_from_disk():
     dtypes = tuple(map(np.dtype, ("u2", "i8", "u4", "u1", "u4", "i8")))
     signature = Signature(tree_pair.replay_narrow, dtypes[:2], (), dtypes[2:])
@@ -166,6 +173,7 @@ def test_kernels_compile_for_the_oldest_card_and_come_back_from_disk():
     assert all(".target sm_75" in overload.ptx for overload in entry.overloads.values())
 
 
+@pytest.mark.slow
 def test_native_launcher_hands_the_driver_whole_addresses_on_the_stream_and_never_waits():
     command = [sys.executable, "-W", "error", Path(__file__).with_name("fake_driver.py")]
     report = json.loads(subprocess.check_output(command))

@@ -49,6 +49,7 @@ def on_host(call):
         return call()
 
 
+@pytest.mark.slow
 def test_few_replicas_run_on_the_host_and_many_on_the_cards_with_the_same_bits(rounds):
     few, many = (rc.coupling_times(0, TREE, pairs).dataset for pairs in (200, 20_000))
     assert (few.device, many.device) == ("cpu", "card")
@@ -56,6 +57,7 @@ def test_few_replicas_run_on_the_host_and_many_on_the_cards_with_the_same_bits(r
     assert rc.sample(0, TREE, draws=10).device == "cpu"
 
 
+@pytest.mark.slow
 def test_default_device_overrides_the_choice(rounds):
     assert on_host(lambda: rc.coupling_times(0, TREE, 20_000)).dataset.device == "cpu"
     with jax.default_device(jax.local_devices(backend="cpu")[1]):
@@ -69,6 +71,7 @@ def test_default_device_is_read_from_jax():
         assert rc.coupling_times(0, TREE, 8).dataset.device == "cpu"
 
 
+@pytest.mark.slow
 def test_stragglers_finish_on_the_host_and_the_run_is_no_slower_than_there(rounds, monkeypatch):
     # Few pairs are left when the others have met, and some wait a hundred times as long.
     model = rc.RandomCluster(rc.graphs.complete(9), np.r_[[0.75] * 36], 40)
@@ -88,6 +91,7 @@ def test_stragglers_finish_on_the_host_and_the_run_is_no_slower_than_there(round
     assert max(each.busy for each in rounds if each.on_host) <= SLOWDOWN * 2
 
 
+@pytest.mark.slow
 def test_mean_field_chains_stay_on_one_kind_of_device(rounds, monkeypatch, tmp_path):
     monkeypatch.setattr(worker, "_RECOMPILE_SECONDS", 1e-6)
 
@@ -99,6 +103,7 @@ def test_mean_field_chains_stay_on_one_kind_of_device(rounds, monkeypatch, tmp_p
     assert escape(8000, out=tmp_path / "run.nc") == "cpu"
 
 
+@pytest.mark.slow
 def test_only_the_rows_of_finished_samples_leave_a_card(rounds):
     def call():
         return rc.perfect_samples(0, TREE, 20_000)
@@ -108,6 +113,7 @@ def test_only_the_rows_of_finished_samples_leave_a_card(rounds):
     np.testing.assert_array_equal(on_cards, on_host(call))
 
 
+@pytest.mark.slow
 def test_batch_is_never_larger_than_the_host_can_hold_or_save(rounds, monkeypatch, tmp_path):
     monkeypatch.setattr(sizing, "SAVED_BYTES_PER_SECOND", 2e4)
     rc.coupling_times(0, TREE, 40_000, out=tmp_path / "run.nc")

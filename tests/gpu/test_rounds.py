@@ -97,6 +97,7 @@ def planned_bytes(plan):
     return programs.nbytes(run.job) + size.slots * (sizing.slot_bytes(run, shapes) + 2 * draws)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", JOBS)
 def test_round_fits_its_plan_copies_no_state_and_launches_no_more_on_a_larger_graph(name, plan):
     small, large = (plan(lambda size=size: JOBS[name](size)) for size in (1000, 16_000))
@@ -123,6 +124,7 @@ def test_copy_of_a_state_is_noticed():
     assert "u16[64,2048]" in compile_for_h100(jax.jit(wasteful), *arguments).copied
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", [deviceless.H100_BYTES, 16 * 2**30])
 def test_slurm_job_of_the_manual_fits_sixteen_cards_and_can_be_saved_in_time(memory, plan):
     job = plan(lambda: rc.coupling_times(0, regular(100_000), 10**6), memory, processes=16)

@@ -79,6 +79,7 @@ def second_derivatives(model):
     return jax.jit(jax.vmap(jax.jacrev(jax.grad(log_z))))(np.array([[1, 3], [0.5, 0.2]]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shapes", "functions"),
     [
@@ -100,6 +101,7 @@ def test_both_forms_give_the_same(shapes, functions):
         np.testing.assert_allclose(own, wanted, rtol=1e-10)
 
 
+@pytest.mark.slow
 def test_the_level_form_keeps_its_digits():
     graph = random_model(np.random.default_rng(2), cycle=0, n=9).graph.with_boundary([1, 4, 5])
     with gpu_forms():
@@ -108,6 +110,7 @@ def test_the_level_form_keeps_its_digits():
             np.testing.assert_allclose(found, Enumeration(graph).answers(p, q), rtol=1e-11)
 
 
+@pytest.mark.slow
 def test_what_decides_whether_a_fit_exists_is_the_same_by_levels():
     model = shaped("hubs", np.random.default_rng(4))
     forest, data = forest_of(model), samples(model)
@@ -117,6 +120,7 @@ def test_what_decides_whether_a_fit_exists_is_the_same_by_levels():
     np.testing.assert_allclose(found, expected, rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_stack_of_graphs_by_levels():
     rng = np.random.default_rng(3)
     graphs = [shaped(shape, rng).graph for shape in ("random", "hubs", "broom")]
@@ -130,6 +134,7 @@ def test_a_stack_of_graphs_by_levels():
     np.testing.assert_allclose(found, expected, rtol=1e-11)
 
 
+@pytest.mark.slow
 def test_the_bound_on_steps_holds_for_the_most_uneven_levels():
     """Every level but the last wastes a step on one vertex."""
     count = network.Rule(lambda children, own: children + own, jnp.add, jnp.add)
@@ -154,6 +159,7 @@ def newton_step(model):
     return fitting._newton_step(jnp.zeros(2) + model.p, forest_of(model), jnp.ones(2))
 
 
+@pytest.mark.slow
 @needs_plugin
 @pytest.mark.parametrize(
     "function",
@@ -177,6 +183,7 @@ def test_launches_do_not_grow_with_the_vertices(function):
     ]
 
 
+@pytest.mark.slow
 @needs_plugin
 @pytest.mark.parametrize("shape", ["star", "path", "cycle"])
 def test_no_shape_costs_a_launch_per_vertex(shape):
@@ -192,6 +199,7 @@ def test_no_shape_costs_a_launch_per_vertex(shape):
     assert not program.open_loops
 
 
+@pytest.mark.slow
 @needs_plugin
 @pytest.mark.parametrize(
     "call",

@@ -386,6 +386,7 @@ def test_a_numeric_line_takes_under_100_bytes(long_file):
     assert peak < 100 * graph.num_edges
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [0.001, 0.004, 0.008, 0.016, 0.03])
 def test_ctrl_c_is_only_an_interrupt(long_file, seconds):
     def read_until_stopped():

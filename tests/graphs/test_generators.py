@@ -94,6 +94,7 @@ def test_the_uniformity_test_rejects_networkx():
     assert uniformity(graphs, 70) < P_VALUE
 
 
+@pytest.mark.slow
 def test_switching_agrees_with_pairing():
     rng, n = np.random.default_rng(0), 16
 

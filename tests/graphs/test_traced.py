@@ -28,6 +28,7 @@ CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("build", "good", "bad", "name"), CASES)
 def test_traced_values_out_of_range_are_an_error(build, good, bad, name):
     def labels(array):

@@ -13,6 +13,7 @@ CASES = reference("mean_field")["cases"]
 FK = [case for case in CASES if case["kind"] == "fk" and case["n"] == 30]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", DYNAMICS)
 def test_samples_have_the_reference_means(dynamics):
     allowed = {"glauber": lambda q: True, "chayes-machta": lambda q: q >= 1}
@@ -29,6 +30,7 @@ def test_samples_have_the_reference_means(dynamics):
         assert (draws.counts.max("colour") == draws.largest_class).all()
 
 
+@pytest.mark.slow
 def test_hitting_times_match_the_reference():
     for case in CASES:
         if case["kind"] == "sw" and case["n"] == 24 and case["q"] == 3:
@@ -39,6 +41,7 @@ def test_hitting_times_match_the_reference():
             assert_mean(result.times, case["mean_hitting_time"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", DYNAMICS)
 def test_escapes_are_censored_and_resume_to_the_same_times(dynamics, tmp_path):
     def run(chains, **options):
@@ -54,6 +57,7 @@ def test_escapes_are_censored_and_resume_to_the_same_times(dynamics, tmp_path):
     np.testing.assert_array_equal(run(16, out=tmp_path / "run.nc", batch=8).times, whole.times)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "fixed", "changes"),
     [
@@ -85,6 +89,7 @@ def test_a_saved_run_loads_and_refuses_other_parameters(function, fixed, changes
     xr.testing.assert_identical(*(getattr(x, "dataset", x) for x in (loaded, result)))
 
 
+@pytest.mark.slow
 def test_a_saved_sample_is_extended_and_guards_its_start(tmp_path):
     def run(draws, start=((0, 1), (5, 2)), **options):
         return mean_field.sample(4, 30, 2.8, 3, "glauber", 3, draws, 0, start=start, **options)
@@ -95,6 +100,7 @@ def test_a_saved_sample_is_extended_and_guards_its_start(tmp_path):
         run(7, start=[(0, 1)], out=tmp_path / "run.nc")
 
 
+@pytest.mark.slow
 def test_pairs_meet_outside_the_window_and_not_across_a_barrier():
     for lam in 3.0, 14.0:
         assert mean_field.meeting_times(5, 2000, lam, 10, pairs=8, max_steps=200).coalesced.all()
@@ -108,6 +114,7 @@ def test_pairs_meet_outside_the_window_and_not_across_a_barrier():
     assert "only the distance between these two starts" in potts(4.0).summary()
 
 
+@pytest.mark.slow
 def test_pairs_that_have_met_stay_together():
     for couple in mean_field.SwendsenWangCoupling, mean_field.PottsGlauberCoupling:
         coupling = couple(24, 2.8, 3)
@@ -117,6 +124,7 @@ def test_pairs_that_have_met_stay_together():
             assert coupling.met(pair)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lam", "q"), [(3.2, 3), (2.0, 3), (1.5, 0.5)])
 def test_the_ordered_graph_is_simple_and_has_the_fixed_points_giant(lam, q):
     n, chain = 3000, mean_field.Glauber(3000, lam, q)
@@ -140,6 +148,7 @@ def test_a_thousand_colours_keep_every_vertex():
         assert_mean(counts[256:], 5)
 
 
+@pytest.mark.slow
 def test_parameters_may_be_traced():
     def first_step(lam, q):
         chain = mean_field.ChayesMachta(30, lam, q)
@@ -151,6 +160,7 @@ def test_parameters_may_be_traced():
     np.testing.assert_array_equal(ordered, mean_field.phase_counts(30, 2.8, 3, "ordered"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", [mean_field.SwendsenWang, mean_field.ChayesMachta])
 def test_a_step_takes_a_few_words_per_vertex(dynamics):
     chain = dynamics(10**6, 2.9, 100)
@@ -186,6 +196,7 @@ def test_bad_input_is_refused(call, message):
         call()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ["swendsen-wang", "potts-glauber"])
 @pytest.mark.parametrize(("n", "gap"), [(30, 0), (30, 1e-12), (49, 0)])
 def test_every_edge_within_a_colour_is_open_at_p_1(dynamics, n, gap):
@@ -193,12 +204,14 @@ def test_every_edge_within_a_colour_is_open_at_p_1(dynamics, n, gap):
     assert (run.open_edges == n * (n - 1) // 2).all()
 
 
+@pytest.mark.slow
 def test_meetings_start_from_one_colour_on_both_sides_of_a_threshold():
     below, above = (mean_field.meeting_times(0, 1000, lam, 2, pairs=400) for lam in (2, 2.001))
     assert_mean(below.times - above.times, 0)
     assert "one-colour (1000, 0) and disordered (500, 500)" in " ".join(above.summary().split())
 
 
+@pytest.mark.slow
 def test_the_engine_is_chosen_as_elsewhere():
     compiled, plain = (
         mean_field.sample(0, 30, 2.8, 2.5, draws=5, engine=engine) for engine in ("auto", "xla")

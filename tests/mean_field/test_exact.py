@@ -15,6 +15,7 @@ SW = [c for c in CASES if c["kind"] == "sw" and c["n"] <= (96 if c["lam"] in (2,
 SW += [c for c in CASES if c["kind"] == "sw" and c["n"] == 192 and c["lam"] in (2, 2.9)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", SW, ids="{0[n]}-{0[lam]}-{0[q]}".format)
 def test_swendsen_wang_matches_the_reference(case):
     chain = mf.LumpedChain(case["n"], case["lam"], case["q"])
@@ -26,6 +27,7 @@ def test_swendsen_wang_matches_the_reference(case):
     assert chain.stationary @ largest == pytest.approx(case["mean_largest_class"], rel=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [(200, 2.9, 3), (20, 9.0, 1000), (12, 3.0, 4, "potts-glauber")], ids=str
 )
@@ -44,6 +46,7 @@ def test_the_glauber_gap_sees_the_passage_between_ordered_phases():
     assert chain.spectral_gap() == pytest.approx(1 - second, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_swendsen_wang_gaps_when_frozen_and_when_slow():
     assert mf.spectral_gap(100, 60, 3) == pytest.approx(1 / 3)  # two frozen classes must agree
     chain = mf.LumpedChain(20, 8.0, 100)
@@ -69,6 +72,7 @@ def test_tiny_gaps_and_long_times_keep_their_digits():
     assert chain.mixing_time() == pytest.approx(1 / gap, rel=1e-9)  # two wells: exp(−gap t)/2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ["swendsen-wang", "potts-glauber"])
 @pytest.mark.parametrize("kept", [2, 99])
 def test_mixing_time_against_stepping(dynamics, kept, monkeypatch):
@@ -81,6 +85,7 @@ def test_mixing_time_against_stepping(dynamics, kept, monkeypatch):
         assert chain.mixing_time(epsilon) == 1 + (distances >= epsilon).sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [30, 100])
 def test_fk_sums_match_the_reference(n):
     cases = [case for case in CASES if case["kind"] == "fk" and case["n"] == n]
@@ -90,6 +95,7 @@ def test_fk_sums_match_the_reference(n):
         np.testing.assert_allclose(value, [case[name] for case in cases], rtol=1e-11)
 
 
+@pytest.mark.slow
 def test_fk_sums_at_the_ends_and_their_derivative():
     lam, q = np.array([0, 30, 0, 30, 2.8, 2.8]), np.array([3, 3, 0.5, 0.5, 3, 1])
     np.testing.assert_allclose(mf.mean_clusters(30, lam, q)[:4], [30, 1, 30, 1])

@@ -38,6 +38,7 @@ def cover_law(m, steps):
     return np.diff([0, *cdf, 1]).clip(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lam", "q"), [(2, 2.5), (3.3, 20), (1, 1), (0, 3), (4, 3), (1e-300, 2)])
 def test_exact_law_on_four_vertices(lam, q):
     result = rc.mean_field.coupling_times(1, 4, lam, q, PAIRS, BUDGET)
@@ -96,6 +97,7 @@ def early_draw(monkeypatch, lam, q, block):
     return chi_square(outcomes(result.times, result.coalesced), law)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lam", "q"), [(2, 2.5), (3.2, 8), (0.6, 5)])
 def test_exact_law_with_a_long_hidden_stage(monkeypatch, lam, q):
     assert early_draw(monkeypatch, lam, q, block=3) > P_VALUE
@@ -106,6 +108,7 @@ def forgetful(table, last):
     return 0
 
 
+@pytest.mark.slow
 def test_kernel_that_lets_a_marked_edge_be_pristine_fails(monkeypatch):
     wrong = vars(complete_pair) | {"enter_distinct": forgetful}
     wrong["_reveal"] = types.FunctionType(complete_pair._reveal.__code__, wrong)
@@ -126,6 +129,7 @@ def against_dense(lam, q, dense_q):
     return min(stats.ks_2samp(*both).pvalue for both in zip(*measures, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lam", "q"), [(1.5, 1.5), (3.2, 4.5), (4, 3)])
 def test_law_of_the_dense_route(lam, q):
     # The hidden stage lasts about a sweep here. The second model is in the window.
@@ -137,6 +141,7 @@ def test_comparison_with_the_dense_route_notices_another_q():
     assert against_dense(4, 3, 3.6) < P_VALUE
 
 
+@pytest.mark.slow
 def test_large_pairs_cover_in_the_coupon_collectors_time_and_stay_apart_in_the_window():
     n, q = 3000, 10.5
     m = math.comb(n, 2)
@@ -159,6 +164,7 @@ def has_law(draws, law):
     return chi_square(np.searchsorted(cuts, draws), chances) > P_VALUE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "chance", "mean", "each"),
     [(3, 0.4, 0.7, 0.5), (200, 0.97, 25.5, 3.0), (5 * 10**13, 1e-5, 3e9, 12.0)],

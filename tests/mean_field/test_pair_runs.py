@@ -28,6 +28,7 @@ def whole():
     return run()
 
 
+@pytest.mark.slow
 def test_a_budget_only_cuts_the_times_and_a_file_extends_with_the_same_bits(whole, tmp_path):
     path, quickest = tmp_path / "pairs.nc", int(whole.times.min())
     # The budgets fall in the hidden stage, before the cover time, around a meeting, and after.
@@ -67,6 +68,7 @@ def test_one_edge():
     assert rc.mean_field.coupling_times(0, 2, 1.0, 3, 5).times.tolist() == [1] * 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [{"slots": 150}, {"listed": 100}, {"listed": 1000}])
 def test_a_pair_without_room_is_censored_where_it_stopped(monkeypatch, room):
     cramped = replace(GlauberPair(N, 2.6, 2.5), **room)

@@ -9,6 +9,7 @@ from rcjax.engines.engine import Engine
 from rcjax.engines.queue import pack_last
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("colours", [1, 3, 7])
 def test_both_forms_give_the_same_clusters(colours):
     rng, n = np.random.default_rng(colours), 50

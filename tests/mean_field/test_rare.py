@@ -20,6 +20,7 @@ def deviation(result, exact):
     return (result.log_time - np.log(exact)) / result.log_error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["disordered", "ordered"])
 @pytest.mark.parametrize(
     ("n", "lam", "q"), [(60, 2.8, 3), (60, 2.99, 3), (24, 7.0, 10), (24, 4.8, 10)]
@@ -30,6 +31,7 @@ def test_the_estimate_matches_the_exact_time(n, lam, q, start):
     assert result.log_error < 0.15
 
 
+@pytest.mark.slow
 def test_intervals_cover_a_time_beyond_1e12():
     exact = mf.LumpedChain(24, 7.0, 10).escape_time("ordered")
     results = [mf.rare_escape_time(seed, 24, 7.0, 10, "ordered", 1000) for seed in range(30)]
@@ -39,6 +41,7 @@ def test_intervals_cover_a_time_beyond_1e12():
     assert_mean([result.mean().value / exact for result in results], 1)
 
 
+@pytest.mark.slow
 def test_shots_of_the_wrong_chain_are_caught(monkeypatch):
     escape = complete_rare.Escape
     wrong = mf.SwendsenWang(24, 0.8 * 4.8, 10)
@@ -58,6 +61,7 @@ def test_the_umbrella_draws_from_its_stated_law(n, lam, q):
     assert chi_square([row_of[tuple(state)] for state in drawn], law) > P_VALUE
 
 
+@pytest.mark.slow
 def test_direct_simulation_agrees_and_the_fit_takes_both():
     direct = mf.escape_times(0, 60, 4.9, 10, chains=200)
     result = mf.rare_escape_time(0, 60, 4.9, 10, samples=2000)
@@ -130,6 +134,7 @@ def test_progress_is_shown_and_changes_nothing(capsys):
     assert "samples" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lam", [2.8, 2.99])
 def test_a_saved_run_is_loaded_and_extended(lam, tmp_path):
     out = tmp_path / "rare.nc"
@@ -142,6 +147,7 @@ def test_a_saved_run_is_loaded_and_extended(lam, tmp_path):
         mf.rare_escape_time(0, 60, lam, 3, "ordered", 1500, out=out)
 
 
+@pytest.mark.slow
 def test_a_run_saved_by_the_release_has_its_estimate_and_extends(tmp_path):
     out = shutil.copy(Path(__file__).parents[1] / "saved/format_2/rare_escape_time.nc", tmp_path)
     assert rc.load(out).mean()[:3] == pytest.approx((8.02, 7.03, 9.15), abs=0.005)

@@ -84,6 +84,7 @@ def test_the_umbrella_draws_edges_from_its_stated_law(home):
         assert (chi_square(drawn, biased) > P_VALUE) == is_right
 
 
+@pytest.mark.slow
 def test_the_umbrella_knows_the_partition_function_of_a_large_graph():
     n, lam, q = 300, 3.5, 4.5
     ends = Ends(mf.Target(9, False), 100, mf.Target(215, True))
@@ -94,6 +95,7 @@ def test_the_umbrella_knows_the_partition_function_of_a_large_graph():
     assert_mean(weights * ((sizes > 0).sum(axis=1) - float(mf.mean_clusters(n, lam, q))), 0)
 
 
+@pytest.mark.slow
 def test_intervals_for_chayes_machta_cover_the_exact_time_and_a_run_extends(tmp_path):
     def estimate(seed, **options):
         options = ONE_SHAPE | options
@@ -114,6 +116,7 @@ def test_intervals_for_chayes_machta_cover_the_exact_time_and_a_run_extends(tmp_
     assert "until the largest cluster is at most" in repr(results[0])
 
 
+@pytest.mark.slow
 def test_the_estimate_for_fk_glauber_matches_direct_simulation():
     result = mf.rare_escape_time(0, 24, 4.9, 10.5, "ordered", dynamics="glauber", **ONE_SHAPE)
     direct = mf.escape_times(0, 24, 4.9, 10.5, "glauber", 100, "ordered").mean()
@@ -122,6 +125,7 @@ def test_the_estimate_for_fk_glauber_matches_direct_simulation():
     assert abs(result.log_time - np.log(direct.value)) < STANDARD_ERRORS * error < 0.8
 
 
+@pytest.mark.slow
 def test_the_estimate_for_potts_glauber_matches_the_exact_time():
     n, lam, q = 30, 2.99, 3
     chain = mf.LumpedChain(n, lam, q, "potts-glauber")

@@ -115,6 +115,7 @@ def slightly_wrong(chain):
     return replace(chain, lam=chain.lam * 1.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [8, 40])
 def test_cluster_sizes_follow_the_reference(n):
     draw = jax.jit(jax.vmap(lambda key, lam: mean_field.cluster_sizes(key, n, lam), (0, None)))
@@ -135,6 +136,7 @@ def test_swendsen_wang_step(counts):
     assert fit(stepped(slightly_wrong(chain), chain.init(counts)), *law) < P_VALUE
 
 
+@pytest.mark.slow
 def test_edges_are_drawn_jointly_with_the_clusters():
     chain = mean_field.SwendsenWang(N, LAM, 3)
     start = chain.init([0, 5, 0])
@@ -167,6 +169,7 @@ def test_potts_glauber_survives_weights_beyond_floating_point():
     assert_mean(counts[:, 1], 650 * (1 - 1 / 2000) ** 2000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("q", "active"), [(1, 1), (2.5, 1), (2.5, 2), (2, 2), (6.5, 5)])
 def test_chayes_machta_step(q, active):
     chain = mean_field.ChayesMachta(N, LAM, q, active=active)
@@ -175,6 +178,7 @@ def test_chayes_machta_step(q, active):
     assert fit(np.sort(stepped(slightly_wrong(chain), start)), *law) < P_VALUE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("q", [0.3, 1, 3.5])
 @pytest.mark.parametrize("updates", [1, len(PAIRS)])
 def test_fk_glauber_step_counts_the_skipped_updates(q, updates):
@@ -187,6 +191,7 @@ def test_fk_glauber_step_counts_the_skipped_updates(q, updates):
     assert chi_square(subsets_of(states), glauber_law(start, q, updates + 1)) < P_VALUE
 
 
+@pytest.mark.slow
 def test_fk_glauber_relaxes_like_the_general_engine():
     n, lam, q, keys = 40, 3.5, 2.5, KEYS[:4000]
     graph = rc.graphs.complete(n)
@@ -198,6 +203,7 @@ def test_fk_glauber_relaxes_like_the_general_engine():
     assert stats.ttest_ind(ours, theirs).pvalue > P_VALUE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lam", "q"), [(1.5, 2), (3.0, 2), (6.0, 2), (1.5, 0.5)])
 def test_fk_kernel_answers_as_labelling_does(lam, q):
     """The key's events, replayed on a plain list of edges, leave the same list."""
@@ -237,6 +243,7 @@ def test_a_full_edge_buffer_raises():
         chain.init(PAIRS)
 
 
+@pytest.mark.slow
 def test_coupled_chains_keep_their_own_laws():
     starts = [(3, 2, 0), (2, 2, 1)]
     coupling = mean_field.SwendsenWangCoupling(N, LAM, 3)
@@ -262,6 +269,7 @@ def test_the_red_clusters_of_an_fk_sample_are_a_percolation():
     assert chi_square(three.max(axis=1), law) > P_VALUE
 
 
+@pytest.mark.slow
 def test_one_step_follows_the_drifts():
     n, lam, q, keys = 20_000, 2.9, 3, KEYS[:96]
 

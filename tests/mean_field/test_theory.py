@@ -13,6 +13,7 @@ CASES = [case for case in reference("mean_field")["cases"] if case["kind"] == "c
 LAM, Q = (np.array([case[name] for case in CASES], float) for name in ("lam", "q"))
 
 
+@pytest.mark.slow
 def test_constants_match_the_reference():
     a = mf.a_lambda(LAM, Q)
     values = {
@@ -56,6 +57,7 @@ def test_critical_point_against_closed_forms(q):
         assert mf.barrier(lam, q, phase) == pytest.approx(float(height), rel=1e-7, abs=0)
 
 
+@pytest.mark.slow
 def test_second_derivatives_are_finite_everywhere_and_match_differences():
     lam, q = (x.ravel() for x in np.meshgrid([0, 0.5, 2.9, 6, 50, 1e3], [1, 2, 2 + 1e-9, 3, 1e4]))
     inside = (mf.lambda_s(q) < lam) & (lam < q)
@@ -104,6 +106,7 @@ def test_phase_counts_are_sorted_even_and_complete():
     assert mf.phase_giant(300, mf.lambda_c(3), 3, "ordered") == 150
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lam", "q"), [(2.78, 3), (5.0, 10), (7.0, 10), (40.0, 100)])
 def test_the_disordered_phase_sits_in_its_targets(lam, q):
     n = 10_000

@@ -52,6 +52,7 @@ def case(request):
     return model, scan, result, exact_laws(model, scan, result.times[-1])
 
 
+@pytest.mark.slow
 def test_the_bounds_and_the_mixing_time_cover_the_exact_ones(case):
     model, scan, whole, laws = case
     exact = np.abs(laws - rc.exact.law(model)).sum(axis=2).max(axis=1) / 2
@@ -113,6 +114,7 @@ def test_on_the_tree_of_the_readme_the_ends_are_within_a_factor_2():
     assert low < high < 2 * low
 
 
+@pytest.mark.slow
 def test_where_no_pair_meets_there_is_still_a_lower_bound():
     result = profile(3, rc.RandomCluster(K4, 1 - 1e-6, 1e12), 16, BUDGET + 5)
     assert result.censored == 16
@@ -140,6 +142,7 @@ def assert_same(first, second):
     assert np.array_equal([first.lower, first.upper], [second.lower, second.upper])
 
 
+@pytest.mark.slow
 def test_a_saved_run_extends_to_more_pairs_and_a_larger_budget(tmp_path, monkeypatch):
     path, resumed, fill = tmp_path / "run.nc", [], worker.Batch.fill
     short = profile(5, SLOW, 128, 100, out=path)
@@ -161,6 +164,7 @@ def test_a_saved_run_extends_to_more_pairs_and_a_larger_budget(tmp_path, monkeyp
         profile(5, SLOW, times=np.arange(1, len(longer.times)), out=path)
 
 
+@pytest.mark.slow
 def test_engine_batch_and_recorded_times_change_no_bit():
     usual = profile(6, SLOW).dataset
     times = usual.time.values[[0, 7, 40]]
@@ -207,6 +211,7 @@ def test_runs_merge_and_scan():
     assert rc.plot.scan(scans[0], per="sweep").axes[0].get_ylabel() == "mixing time (sweeps)"
 
 
+@pytest.mark.slow
 def test_the_least_cases():
     for p in 0, 1:  # equilibrium is one configuration, and is reached at the cover time
         low, high = profile(0, rc.RandomCluster(K4, p, 2)).mixing_time()

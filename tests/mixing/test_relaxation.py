@@ -50,6 +50,7 @@ def test_a_slow_mode_that_the_fit_misses_is_still_covered():
     assert estimate.value + 4 * estimate.standard_error < 1.6 * edges < estimate.high
 
 
+@pytest.mark.slow
 def test_the_method_covers_the_exact_value_over_seeds_and_refuses_other_runs():
     model = MODELS["wired tree"]
     exact, runs = (

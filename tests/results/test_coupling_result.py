@@ -21,6 +21,7 @@ def block_times(times, limit=2**62):
     return rc.CouplingTimes(xr.Dataset(variables, attrs={"kind": "block coupling times"}))
 
 
+@pytest.mark.slow
 def test_excess_over_the_cover_time():
     assert run(PERCOLATION).excess()[:3] == (0, 0, 0)
     result, censored = run(), run(max_steps=15)
@@ -42,6 +43,7 @@ def test_the_model_is_kept():
     np.testing.assert_array_equal(model.graph.edges, MODEL.graph.edges)
 
 
+@pytest.mark.slow
 def test_disagreement():
     result = run(PERCOLATION, disagreement_at=[0, 3, 10])
     data = result.disagreement(1 - 1e-6)
@@ -70,6 +72,7 @@ def test_the_bound_exceeds_the_spectral_lower_bound():
     assert run().mixing_time_bound(0.01) >= (relaxation - 1) * np.log(1 / 0.02)
 
 
+@pytest.mark.slow
 def test_systematic_scan_is_bounded_in_whole_sweeps():
     result = run(scan="systematic")
     bound = result.mixing_time_bound(0.05)
@@ -77,6 +80,7 @@ def test_systematic_scan_is_bounded_in_whole_sweeps():
     assert bound >= result.quantile(0.95).value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "reason"),
     [

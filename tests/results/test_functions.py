@@ -77,6 +77,7 @@ def assert_calibrated(estimates, value, least=0.75):
     assert least < np.nanstd(off) < 1.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*QUANTITIES, "correlation_ratio"])
 def test_ready_made_quantities(name):
     assert_near(rc.estimate(sample(0.6), name), exact(0.6)[name])
@@ -84,6 +85,7 @@ def test_ready_made_quantities(name):
     assert_near(rc.estimate(sample(0.6), name, q=2), exact(0.6, 2)[name])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", QUANTITIES)
 def test_their_intervals_cover(name):
     assert_calibrated([rc.estimate(run, name) for run in groups(sample(0.6))], exact(0.6)[name])
@@ -154,6 +156,7 @@ def test_reweighting_to_a_real_q():
     assert (same.tau, same.tau_error) == pytest.approx((own.tau, own.tau_error), rel=0.03)
 
 
+@pytest.mark.slow
 def test_reweighted_intervals_cover():
     low, high = groups(sample(0.45, seed=1)), groups(sample(0.75, seed=2))
     value = exact(0.6)["open_edges"]
@@ -167,6 +170,7 @@ def test_reweighted_intervals_cover():
     assert_calibrated([rc.estimate([*runs], "open_edges", p=0.6) for runs in alike], value, 0.6)
 
 
+@pytest.mark.slow
 def test_intervals_cover_up_to_the_refusal():
     runs = groups(rc.mean_field.sample(0, 100, 1.0, 2, chains=400, draws=500, burn_in=20))
     given = []
@@ -179,6 +183,7 @@ def test_intervals_cover_up_to_the_refusal():
     assert "too little overlap" in found[0].reason
 
 
+@pytest.mark.slow
 def test_two_phases_that_share_no_draws_are_not_weighed():
     def phase(seed, lam, start):
         return rc.mean_field.sample(seed, 300, lam, 10, start=start)
@@ -213,6 +218,7 @@ def exact_crossing():
     )
 
 
+@pytest.mark.slow
 def test_crossings_cover():
     small, large = (sample(0.58, 2, side, side, draws=8000) for side in (3, 4))
     assert_near(rc.crossing(small, large, "correlation_ratio"), exact_crossing(), 0.002)
@@ -229,6 +235,7 @@ def test_curves_that_do_not_cross():
         rc.crossing(runs[0], runs[1].assign_attrs(q=2.0))
 
 
+@pytest.mark.slow
 def test_a_scan_keeps_its_analysis_and_is_reweighted_whole(tmp_path):
     def job(key, side, p, out):
         return sample(p, 2, side, key, chains=8, draws=4000)
@@ -261,6 +268,7 @@ def test_a_scan_keeps_its_analysis_and_is_reweighted_whole(tmp_path):
     plt.close("all")
 
 
+@pytest.mark.slow
 def test_a_scan_keeps_its_reasons():
     data = rc.scan(0, rc.mean_field.sample, n=300, lam=[2.0, 4.95], q=10, draws=200)
     assert data.reason_open_edges[0] == ""
@@ -270,6 +278,7 @@ def test_a_scan_keeps_its_reasons():
     assert "chains disagree" in rc.reweight(data, p=4.9 / 300)["clusters"].reason
 
 
+@pytest.mark.slow
 def test_times_are_drawn_in_sweeps():
     data = rc.scan(0, rc.coupling_times, graph=rc.graphs.torus, shape=[4, 6], p=0.5, q=2, pairs=16)
     (axes,) = rc.plot.scan(data, per="sweep").axes

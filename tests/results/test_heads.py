@@ -1,6 +1,7 @@
 """The head of the burn-in follows its chains, and gives the user's Dataset no dimension."""
 
 import numpy as np
+import pytest
 import xarray as xr
 
 import rcjax as rc
@@ -15,6 +16,7 @@ def head(run):
     return heads.rows(Draws(run).dataset)
 
 
+@pytest.mark.slow
 def test_a_run_has_one_row_for_each_draw_and_keeps_its_head(tmp_path):
     run, other = (rc.sample(k, MODEL, **SIZES, out=tmp_path / f"{k}.nc") for k in range(2))
     first = rc.sample(0, MODEL, chains=4, draws=7, burn_in=0).open_edges.values
@@ -30,6 +32,7 @@ def test_a_run_has_one_row_for_each_draw_and_keeps_its_head(tmp_path):
     assert head(xr.concat([run, other], "chain")) is None
 
 
+@pytest.mark.slow
 def test_each_point_of_a_scan_keeps_its_own_head_and_periods(tmp_path):
     grid = {"graph": rc.graphs.torus, "shape": [(3, 3), (9,)], "p": [0.5, 0.6], "q": 2}
     scan = rc.scan(0, rc.sample, **grid, **SIZES, out=tmp_path / "scan.nc")

@@ -64,6 +64,7 @@ def data(result):
     return getattr(result, "dataset", result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", CALLS)
 def test_results_and_files_merge_and_load(kind, tmp_path):
     call, name, dim = CALLS[kind]
@@ -94,6 +95,7 @@ def test_results_and_files_merge_and_load(kind, tmp_path):
             assert data(rc.merge([paths[1], tmp_path / "all.nc", paths[0]])).sizes[dim] == 17
 
 
+@pytest.mark.slow
 def test_statistics_are_those_of_all_replicas():
     one, other = coupling(0), coupling(1, 24)
     merged = rc.merge([one, other])
@@ -109,6 +111,7 @@ def test_statistics_are_those_of_all_replicas():
     np.testing.assert_allclose(rc.merge(scans).mean_time, sum(s.mean_time for s in scans) / 2)
 
 
+@pytest.mark.slow
 def test_rare_escapes(tmp_path):
     def scanned(seed):
         return rc.scan(seed, rc.mean_field.rare_escape_time, n=[40], lam=4.9, q=10, samples=2000)
@@ -123,6 +126,7 @@ def test_rare_escapes(tmp_path):
     assert rc.merge(scans).mean_time.item() == pytest.approx(merged.mean().value)
 
 
+@pytest.mark.slow
 def test_a_repeated_replica_is_taken_where_it_went_further():
     with pytest.warns(UserWarning, match="8 chains occur more than once"):
         merged = rc.merge([escapes(0, max_steps=3), escapes(0, 12)])
@@ -136,6 +140,7 @@ def test_a_repeated_replica_is_taken_where_it_went_further():
     xr.testing.assert_equal(merged.dataset.disagreements, coupling(0, 12).dataset.disagreements)
 
 
+@pytest.mark.slow
 def test_released_files_merge_with_new_runs(tmp_path):
     path = shutil.copy(SAVED / "samples.nc", tmp_path)
     new = rc.sample(2, MODEL, chains=2, draws=10, burn_in=5)

@@ -113,6 +113,7 @@ def test_censoring_leaves_lower_bounds():
     assert "≥" not in repr(whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "scale", "limit"),
     [(60, 1e9, 2**62), (1000, 40, 2**62), (1000, 1.5, 2**62), (1000, 40, 400), (1000, 3, 33)],

@@ -29,6 +29,7 @@ def open_edges(model):
     return float(rc.exact.edge_marginals(model).sum())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ON_GRAPH)
 def test_each_chain_has_the_law_of_its_own_graph(dynamics):
     run = rc.sample(0, MODELS[0], dynamics, 16, 1500, fresh_graph=fresh_graph)
@@ -41,6 +42,7 @@ def test_each_chain_has_the_law_of_its_own_graph(dynamics):
         assert abs(found.mean - open_edges(other)) > STANDARD_ERRORS * found.error
 
 
+@pytest.mark.slow
 def test_errors_cover_the_average_over_a_fresh_p_which_no_analysis_takes_for_known():
     whole = rc.sample(0, MODELS[0], chains=1200, draws=60, fresh_graph=lambda k: DILUTED[coin(k)])
     exact = np.mean(list(map(open_edges, DILUTED)))
@@ -60,6 +62,7 @@ def test_errors_cover_the_average_over_a_fresh_p_which_no_analysis_takes_for_kno
             rc.reweight(run, q=3.1)
 
 
+@pytest.mark.slow
 def test_starts_follow_the_chains_and_a_saved_run_extends(tmp_path):
     def run(chains, draws, **options):
         return rc.sample(0, MODELS[0], "glauber", chains, draws, 3, every=2, **options)

@@ -137,6 +137,7 @@ def test_many_short_chains():
     assert abs(found.tau - 17) < STANDARD_ERRORS * found.tau_error < 4
 
 
+@pytest.mark.slow
 def test_chains_shorter_than_their_memory_need_two_starts():
     x = autoregressive(0, 0.98, (20_000, 10))
     found = [rc.summarize(dataset(x=part))["x"] for part in np.split(x, 100)]
@@ -162,6 +163,7 @@ def misses(whole, chains, exact, estimate=lambda run: rc.summarize(run, "open_ed
     return np.mean(np.abs(off) > 1.96), np.isfinite(off).mean()
 
 
+@pytest.mark.slow
 def test_a_rare_phase_is_seen_in_the_burn_in():
     whole = rc.mean_field.sample(5, 60, 4.4, 10, chains=800)
     exact = float(rc.mean_field.mean_open_edges(60, 4.4, 10))
@@ -171,6 +173,7 @@ def test_a_rare_phase_is_seen_in_the_burn_in():
     assert misses(whole, 8, slope, lambda run: rc.derivatives(run, "open_edges").p)[0] <= 0.1
 
 
+@pytest.mark.slow
 def test_what_is_left_of_the_start_counts_for_many_chains():
     whole = rc.mean_field.sample(6, 60, 4.4, 10, chains=4096, draws=200)
     exact = float(rc.mean_field.mean_open_edges(60, 4.4, 10))
@@ -178,6 +181,7 @@ def test_what_is_left_of_the_start_counts_for_many_chains():
     assert "burn" in rc.summarize(whole)["clusters"].reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("chains", "draws"), [(1, 2000), (8, 250), (128, 20)])
 def test_well_mixed_runs_give_intervals_that_cover(chains, draws):
     whole = rc.mean_field.sample(7, 20, 2.5, 3, chains=200 * chains, draws=draws, burn_in=50)
@@ -209,6 +213,7 @@ def test_a_disorder_average_takes_its_error_across_chains():
     assert abs(thermal.value - 1) < STANDARD_ERRORS * thermal.standard_error < 0.04
 
 
+@pytest.mark.slow
 def test_colours_are_known_by_what_was_recorded():
     run = tree_run(0.7, 3).isel(draw=slice(500)).assign_attrs(dynamics="mine")
     run["added"] = run.open_edges**2
@@ -225,6 +230,7 @@ def test_arviz_gets_the_complete_draws():
     np.testing.assert_array_equal(posterior.x, run.x[:7])
 
 
+@pytest.mark.slow
 def test_a_first_order_transition_gives_no_estimate():
     run = rc.mean_field.sample(0, 2000, float(rc.mean_field.lambda_c(10)), 10, draws=300)
     assert all("disagree" in found.reason for found in rc.summarize(run).values())
@@ -256,6 +262,7 @@ def exact_slopes(p):
     return jax.jacfwd(lambda *at: means(*at) | {"clusters": clusters(*at)}, (0, 1))(0.0, 3.0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [0.7, np.linspace(0.4, 0.8, 14)], ids=["equal", "unequal"])
 def test_derivatives_against_autodiff(p):
     exact, run = exact_slopes(np.full(14, p)), tree_run(p, 3)
@@ -279,6 +286,7 @@ def test_colours_have_a_derivative_in_p_alone():
     assert "d mean/dq" in repr(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [0.0, 1.0])
 def test_no_derivative_at_the_ends(p):
     assert "strictly between" in rc.derivatives(tree_run(p, 3)).p["largest_class"].reason

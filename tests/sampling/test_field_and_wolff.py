@@ -43,6 +43,7 @@ def equilibrium(dynamics):
     return jax.vmap(chain)(KEYS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ["swendsen-wang", "potts-glauber", "wolff"])
 def test_the_law_in_a_field(dynamics):
     run = rc.sample(0, MODEL, dynamics, 6000, 1, 40, configurations=True).isel(draw=0)
@@ -54,6 +55,7 @@ def test_the_law_in_a_field(dynamics):
     assert_mean(run.configuration, agree * MODEL.p)
 
 
+@pytest.mark.slow
 def test_the_edwards_sokal_maps_keep_the_law_in_a_field():
     colours = COLOURINGS[np.random.default_rng(0).choice(len(COLOURINGS), 6000, p=law(FIELD))]
 
@@ -65,6 +67,7 @@ def test_the_edwards_sokal_maps_keep_the_law_in_a_field():
         assert (fit(again, FIELD) > P_VALUE) == is_right
 
 
+@pytest.mark.slow
 def test_a_traced_field_and_the_other_engine_give_the_same_colours():
     def step(field, engine):
         chain = rc.PottsGlauber(rc.Potts(GRAPH, BETA, Q, field), engine=engine)
@@ -98,6 +101,7 @@ def test_whatever_does_not_support_a_field_refuses_it(use):
         use(TREE)
 
 
+@pytest.mark.slow
 def test_runs_with_and_without_a_field_are_never_taken_for_each_other(tmp_path):
     plain, path = rc.Potts(TREE.graph, 0.7, 2, field=0), tmp_path / "run.nc"
     pulled = rc.sample(0, TREE, draws=30, out=path)
@@ -134,12 +138,14 @@ class UntilEnoughChange:
         return jax.lax.scan(update, (colours, jnp.int64(0)), jax.random.split(key, 8))[0][0]
 
 
+@pytest.mark.slow
 def test_stopping_by_the_flipped_sizes_would_be_seen_as_biased():
     single = Wolff(rc.Potts(GRAPH, BETA, Q), updates=1)
     assert fit(equilibrium(replace(single, updates=3)), 0) > P_VALUE
     assert fit(equilibrium(UntilEnoughChange(single)), 0) < P_VALUE
 
 
+@pytest.mark.slow
 def test_wolff_is_ergodic_where_every_update_is_one_vertex():
     run = rc.sample(0, rc.Potts(GRAPH, 0, 2), "wolff", 1, 2000, configurations=True)
     assert len(np.unique(run.colours[0], axis=0)) == 2**4

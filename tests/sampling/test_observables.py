@@ -22,6 +22,7 @@ def components(graph, is_open):
     return sparse.csgraph.connected_components(matrix, directed=False)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_observables_match_a_direct_count(engine):
     @jax.jit
@@ -72,6 +73,7 @@ def test_powers_of_a_large_cluster_do_not_overflow():
     assert census.fourth_powers == pytest.approx(1_500_001**4 + 70_003**4, rel=1e-15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", [rc.SwendsenWang, rc.ChayesMachta, rc.PottsGlauber])
 def test_engines_agree_on_traced_models(dynamics):
     @jax.jit

@@ -29,6 +29,7 @@ FORMULAS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMULAS)
 def test_formulas_agree_with_unbounded_integers(name):
     sizes = np.zeros(N, np.int32)
@@ -38,6 +39,7 @@ def test_formulas_agree_with_unbounded_integers(name):
     np.testing.assert_allclose(found(sizes), exact, rtol=1e-14)
 
 
+@pytest.mark.slow
 def test_moments_on_a_large_torus_are_those_that_are_built_in():
     observables = {
         "second": lambda s: (s.sizes**2).sum() / N,
@@ -54,6 +56,7 @@ def test_moments_on_a_large_torus_are_those_that_are_built_in():
     assert (run.histogram[..., 0] == N - run.clusters).all()
 
 
+@pytest.mark.slow
 def test_what_fits_keeps_its_type_and_all_else_its_value():
     def function(state):
         is_open, labels = state

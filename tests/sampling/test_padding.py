@@ -26,6 +26,7 @@ def sample(graph=FREE, dynamics="auto", chains=CHAINS, field=0, key=0, **options
     return rc.sample(key, model, dynamics, chains, 40, 5, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", ON_GRAPH)
 def test_each_chain_has_the_draws_that_it_would_have_alone(dynamics):
     options = {"field": 0.3 * (dynamics == "wolff"), "observables": OBSERVABLES}
@@ -44,6 +45,7 @@ def test_each_chain_has_the_draws_that_it_would_have_alone(dynamics):
     assert (lone[["clusters", "second_moment", "fourth_moment"]].to_array() == 1).all()
 
 
+@pytest.mark.slow
 def test_each_chain_may_have_its_own_p_as_well():
     def fresh_model(key):
         graph = fresh_graph(key)
@@ -53,6 +55,7 @@ def test_each_chain_may_have_its_own_p_as_well():
     assert (run.open_edges == run.own_edges // 2).all()
 
 
+@pytest.mark.slow
 def test_a_saved_run_extends_to_a_larger_graph_and_merges(tmp_path):
     def rarely_larger(key):
         word = np.asarray(jax.random.key_data(key))[0]
@@ -70,6 +73,7 @@ def test_a_saved_run_extends_to_a_larger_graph_and_merges(tmp_path):
         rc.estimate(merged, "energy")
 
 
+@pytest.mark.slow
 def test_a_scan_gives_energies_where_the_number_of_vertices_is_fixed():
     graphs = {"graph": rc.graphs.erdos_renyi, "n": 7, "mean_degree": [2], "fresh_graph": True}
     point = rc.scan(0, rc.sample, **graphs, p=0.5, q=1, chains=32, draws=100).isel(mean_degree=0)

@@ -29,6 +29,7 @@ def run(model=MODEL, chains=4, draws=30, burn_in=5, **options):
     return rc.sample(0, model, "auto", chains, draws, burn_in, **options)
 
 
+@pytest.mark.slow
 def test_the_dataset_describes_its_configurations():
     found = run()
     assert (found.attrs["kind"], found.attrs["dynamics"]) == ("samples", "swendsen-wang")
@@ -43,6 +44,7 @@ def test_the_dataset_describes_its_configurations():
     assert found.attrs["colourless_observables"] == "joined"
 
 
+@pytest.mark.slow
 def test_draws_depend_on_neither_engine_nor_sizes():
     whole = run()
     xr.testing.assert_equal(run(engine="xla"), whole)
@@ -101,6 +103,7 @@ def test_a_function_is_known_by_the_values_that_it_closes_over():
     assert len(set(seen)) == 3
 
 
+@pytest.mark.slow
 def test_starts():
     stuck = rc.RandomCluster(GRAPH, 1 - 1e-12, 500)
     found = run(stuck, draws=35, burn_in=0).open_edges[:, 0]
@@ -126,6 +129,7 @@ def test_a_partial_run_counts_the_draws_that_it_has_reached(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_graph_without_edges():
     found = rc.sample(0, rc.Potts(rc.Graph([], 3), 1.0, 1), "potts-glauber", 2, 2, 0)
     assert (found.clusters == 3).all()
@@ -157,6 +161,7 @@ def test_bad_arguments(options, error, message):
         rc.sample(0, MODEL, **options)
 
 
+@pytest.mark.slow
 def test_a_lattice_notes_its_periods_which_do_not_identify_the_run(tmp_path):
     torus, path = rc.graphs.torus((3, 4)), tmp_path / "run.nc"
     bare = rc.RandomCluster(rc.Graph(torus.edges, torus.num_vertices), 0.5, 2)

@@ -53,6 +53,7 @@ def independent(model, dynamics):
     return run.configuration.values[:, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dynamics", "p", "q"), [(d, p, q) for d in DYNAMICS for p, q in PARAMETERS if takes(d, q)]
 )
@@ -70,6 +71,7 @@ def test_small_graphs(dynamics, p, q):
             assert chi_square(codes(part), rc.exact.law(model_of(case))) > P_VALUE
 
 
+@pytest.mark.slow
 def test_perfect_samples_on_a_tree():
     case = next(c for c in CASES if c["graph"] == "root_wired_tree" and c["q"] == 7.3)
     drawn = rc.perfect_samples(2, model_of(case), 30_000)
@@ -91,6 +93,7 @@ def test_perfect_samples_need_monotonicity():
         rc.perfect_samples(0, rc.RandomCluster(AWKWARD, 0.5, 0.5), 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", DYNAMICS)
 def test_ising_torus(dynamics):
     side = 32 if dynamics == "swendsen-wang" else 8
@@ -124,6 +127,7 @@ def potts_law(model):
     return weights / weights.sum(), q ** np.arange(n)[::-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("q", "active"), [(3, 0), (2.5, 1), (3.7, 2), (3, 3)])
 def test_one_step_follows_the_exact_matrix(q, active):
     model, start = rc.RandomCluster(AWKWARD, UNEQUAL, q), np.array([1, 0, 0, 1, 1, 0, 0], bool)
@@ -136,6 +140,7 @@ def test_one_step_follows_the_exact_matrix(q, active):
     assert chi_square(codes(advanced(chain, chain.init(start), 1).configuration), row) > P_VALUE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [0.6, UNEQUAL, EXTREME], ids=["equal", "unequal", "extreme"])
 def test_colours_have_the_potts_law(p):
     model = rc.RandomCluster(AWKWARD, p, 3)
@@ -146,6 +151,7 @@ def test_colours_have_the_potts_law(p):
     assert chi_square(advanced(chain, chain.init("open"), 60).colours @ digits, law) > P_VALUE
 
 
+@pytest.mark.slow
 def test_wrong_kernels_fail():
     model = rc.RandomCluster(AWKWARD, UNEQUAL, 3)
     for chain in rc.SwendsenWang(model), rc.ChayesMachta(model):
@@ -162,6 +168,7 @@ def test_wrong_kernels_fail():
     assert chi_square(advanced(weak, chain.init(), 60) @ digits, law) < P_VALUE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dynamics", [rc.SwendsenWang, rc.PottsGlauber])
 def test_three_hundred_colours(dynamics):
     model = rc.RandomCluster(AWKWARD, 1 - (1 - UNEQUAL) / 30, 300)

@@ -14,6 +14,7 @@ ON_GRAPH = functools.partial(rc.sample, 0, MODEL)
 MEAN_FIELD = functools.partial(rc.mean_field.sample, 0, 8, 3.0, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", [ON_GRAPH, MEAN_FIELD])
 def test_thinned_draws_are_those_of_the_whole_run_and_extend(sample, tmp_path):
     run, path = functools.partial(sample, chains=2, burn_in=7), tmp_path / "run.nc"
@@ -30,6 +31,7 @@ def test_thinned_draws_are_those_of_the_whole_run_and_extend(sample, tmp_path):
         run(draws=100, out=path)
 
 
+@pytest.mark.slow
 def test_a_fraction_of_a_sweep_is_that_many_updates_and_keeps_the_law():
     run = ON_GRAPH("glauber", 2000, 2, 30, every=0.3, configurations=True)
     assert run.every == 2 / 6
@@ -41,6 +43,7 @@ def test_a_fraction_of_a_sweep_is_that_many_updates_and_keeps_the_law():
     np.testing.assert_array_equal(run.burn_in_head.reshape(-1, 30), early.open_edges[:, 2::3])
 
 
+@pytest.mark.slow
 def test_potts_glauber_takes_a_fraction_on_any_graph_and_on_the_complete_one():
     colours = ON_GRAPH("potts-glauber", 200, 2, 5, every=0.25, configurations=True).colours.values
     assert (colours[:, 0] != colours[:, 1]).sum(axis=1).max() == 1
@@ -55,6 +58,7 @@ def test_a_bad_distance_is_refused(every):
         ON_GRAPH("swendsen-wang", every=every)
 
 
+@pytest.mark.slow
 def test_each_chain_takes_its_own_start():
     given = np.random.default_rng(0).random((3, 6)) < 0.5
     run = functools.partial(ON_GRAPH, "glauber", 3, 4, 0, configurations=True)
@@ -66,6 +70,7 @@ def test_each_chain_takes_its_own_start():
         run(start=given[:2])
 
 
+@pytest.mark.slow
 def test_each_chain_on_the_complete_graph_takes_its_own_start():
     run, starts = functools.partial(MEAN_FIELD, "potts-glauber", 2, 4, 0), [[0, 8, 0], "disordered"]
     for chain, start in enumerate(starts):

@@ -31,6 +31,7 @@ def test_balls_and_boundaries_against_networkx():
         assert found == sorted(found, key=len, reverse=True)
 
 
+@pytest.mark.slow
 def test_the_induced_boundary_gives_the_conditional_law():
     graph = rc.graphs.tree(3, 5)
     ball = rc.tree.ball(graph, 0, 3)

@@ -65,6 +65,7 @@ def landscape(p, q, degree):
     )
 
 
+@pytest.mark.slow
 def test_the_barrier_is_the_valley_of_the_first_moment(p):
     disordered, valley, ordered = np.transpose(list(map(landscape, p, Q, DEGREE)))
     assert_allclose(tree.bethe_free_energy(p, Q, DEGREE, "unstable"), valley, atol=1e-10)
@@ -86,6 +87,7 @@ def test_the_ends_of_the_window_and_beyond(window):
         tree.barrier(0.87, 10, 3, "unstable")
 
 
+@pytest.mark.slow
 def test_derivatives_match_differences_and_count_the_open_edges(p, window):
     gradient = jax.jit(jax.vmap(jax.grad(tree.barrier, (0, 1))))
     in_p, in_q = gradient(p, Q, DEGREE)

@@ -34,6 +34,7 @@ def soft_model(rng, q):
     return rc.RandomCluster(random_model(rng, cycle=0).graph, rng.uniform(0.4, 0.95, 6), q)
 
 
+@pytest.mark.slow
 def test_the_pair_keeps_its_order_and_each_chain_its_law():
     rng = np.random.default_rng(0)
     for _ in range(25):
@@ -49,6 +50,7 @@ def test_the_pair_keeps_its_order_and_each_chain_its_law():
                 assert law.max() == 1 or chi_square(outcomes(drawn), law) > P_VALUE
 
 
+@pytest.mark.slow
 def test_one_chain_below_q_one_and_a_wrong_kernel():
     graph = random_model(np.random.default_rng(1), cycle=0).graph.with_boundary([1, 4, 5])
     model = rc.RandomCluster(graph, 0.4, 0.3)
@@ -62,6 +64,7 @@ def test_one_chain_below_q_one_and_a_wrong_kernel():
     assert wrong < P_VALUE < right
 
 
+@pytest.mark.slow
 def test_coupling_times_are_those_of_the_pair(tmp_path):
     coupling = rc.tree.TwoBlockCoupling(MODEL)
     assert coupling.chain.blocks.sum(axis=1).tolist() == [14, 28]
@@ -84,6 +87,7 @@ def test_coupling_times_are_those_of_the_pair(tmp_path):
         rc.tree.block_coupling_times(1, MODEL, 60, overlap=1, out=tmp_path / "run.nc", batch=16)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("q", [0.01, 1, 3, 1e6])
 def test_a_step_draws_depth_first_from_the_conditional_laws(q):
     """Saved runs rely on this order, and on which uniform each edge gets."""
@@ -106,6 +110,7 @@ def test_a_step_draws_depth_first_from_the_conditional_laws(q):
         np.testing.assert_array_equal(chain.step(seed, chain.init()).configuration, expected)
 
 
+@pytest.mark.slow
 def test_rc_sample_runs_the_chain():
     run = rc.sample(0, MODEL, rc.tree.TwoBlock(MODEL), chains=200, draws=10, burn_in=20)
     assert (run.attrs["dynamics"], run.attrs["unit"]) == ("two-block", "block updates")
@@ -123,6 +128,7 @@ def test_a_state_from_another_boundary_gives_the_chains_own_law():
     assert chi_square(outcomes(drawn), law) > P_VALUE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [rc.tree.TwoBlock, rc.tree.TwoBlockCoupling])
 def test_foreign_states_and_reused_keys_are_refused(kind):
     dynamics = kind(MODEL)

@@ -16,6 +16,7 @@ def run(*arguments):
     return CliRunner().invoke(app, ["tree", *map(str, arguments)], catch_exceptions=False).stdout
 
 
+@pytest.mark.slow
 def test_json_matches_the_reference():
     case = reference("tree_recursion")["cases"][1]
     data = json.loads(run("-p", case["p"], "-q", case["q"], "--degree", 3, "--json", "--check"))

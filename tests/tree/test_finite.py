@@ -28,6 +28,7 @@ def answers(model):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", [c for c in CASES if c["graph"] in SOLVABLE], ids=case_id)
 def test_reference_values(case):
     close(rc.tree.log_partition(model_of(case)), case["log_Z"])
@@ -74,6 +75,7 @@ def test_several_lone_wired_vertices_are_no_boundary():
             function(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cycle", CYCLES)
 def test_random_models_against_enumeration(cycle):
     rng = np.random.default_rng(cycle)
@@ -82,6 +84,7 @@ def test_random_models_against_enumeration(cycle):
         close(answers(model), Enumeration(model.graph).answers(model.p, model.q))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cycle", [0, 4])
 def test_derivatives_against_enumeration_also_at_frozen_edges(cycle):
     rng = np.random.default_rng(10 + cycle)
@@ -100,6 +103,7 @@ def test_derivatives_against_enumeration_also_at_frozen_edges(cycle):
         np.testing.assert_allclose(jax.grad(summed)(point), expected, rtol=1e-9, atol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["wired_tree", "unicyclic"])
 def test_hessian_and_vmap_give_the_reference_moments(name):
     cases = [case for case in CASES if case["graph"] == name]
@@ -114,6 +118,7 @@ def test_hessian_and_vmap_give_the_reference_moments(name):
     np.testing.assert_allclose(found, variance, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_traced_trees_and_boundaries():
     rng = np.random.default_rng(1)
     models = [random_model(rng, cycle=0) for _ in range(3)]
@@ -127,6 +132,7 @@ def test_traced_trees_and_boundaries():
     close(jax.vmap(connections)(masks), [connections(mask) for mask in masks])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cycle", CYCLES)
 def test_messages_follow_their_definition(cycle):
     rng = np.random.default_rng(20 + cycle)
@@ -151,6 +157,7 @@ def test_the_cycle_factor_of_a_triangle():
     close(rc.tree.messages(rc.RandomCluster(graph, 0.75, 3)), [6.1, 4, 4, np.inf, np.inf])
 
 
+@pytest.mark.slow
 def test_a_star_whose_message_overflows():
     n = 2000
     graph = rc.Graph([(0, v) for v in range(1, n + 1)], n + 1, [range(1, n + 1)])
@@ -162,6 +169,7 @@ def test_a_star_whose_message_overflows():
     close(slope(0.9), n * 10)
 
 
+@pytest.mark.slow
 def test_tiny_probabilities_keep_their_digits():
     def far_end(p):
         return rc.tree.connection_probabilities(rc.RandomCluster(path(200, [[0]]), p, 3))[-1]
@@ -184,6 +192,7 @@ def test_one_vertex():
     close(answers(model), [np.log(3), 0])
 
 
+@pytest.mark.slow
 def test_no_loop_copies_an_array_of_the_graph():
     """Such a copy would make the cost quadratic."""
     graph = rc.Graph([*path(4999).edges, (0, 2500)], 5000, [[1, 4999]])

@@ -7,6 +7,7 @@ from support import assert_mean
 import rcjax as rc
 
 
+@pytest.mark.slow
 def test_an_estimate_is_given_exactly_when_the_maximum_is_attained():
     rng = np.random.default_rng(0)
     reasons = set()
@@ -30,6 +31,7 @@ def test_an_estimate_is_given_exactly_when_the_maximum_is_attained():
     assert len(reasons) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("p", "q"), [(0.8, 3), (0.3, 0.4), (0.995, 200)])
 def test_standard_errors_match_the_scatter(p, q):
     graph = random_model(np.random.default_rng(1), cycle=0).graph.with_boundary([0, 2, 3, 6])
@@ -40,6 +42,7 @@ def test_standard_errors_match_the_scatter(p, q):
     assert_mean(scores**2, 1)
 
 
+@pytest.mark.slow
 def test_one_configuration_of_a_large_tree():
     graph = rc.graphs.tree(3, 11)
     result = rc.tree.fit(graph, rc.tree.samples(0, rc.RandomCluster(graph, 0.85, 3), 1)[0])
@@ -57,6 +60,7 @@ def test_trees_that_cannot_separate_p_from_q(wired, cause):
     assert result.p is result.q is result.p_error is None
 
 
+@pytest.mark.slow
 def test_a_maximum_beyond_double_precision_is_no_estimate():
     data = np.array([np.ones(400), np.arange(400) % 2, np.arange(400) % 2])
     assert "double precision" in rc.tree.fit(path(400, [[0, 400]]), data).reason

@@ -30,6 +30,7 @@ def exact_gap(p, q, degree, theta, height):
     return np.where(wired, theta, 1 - theta).prod(axis=1) @ (chance[0] - chance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("p", "q", "degree", "heights"), [(0.85, 3, 3, 5), (0.6, 2.5, 4, 3)])
 def test_the_gap_matches_a_sum_over_all_boundaries(p, q, degree, heights):
     result = mixing(p, q, degree, 0.3)
@@ -101,6 +102,7 @@ def test_the_fitted_rate_is_beta_star_within_its_error(p, q, degree, theta, prec
     assert abs(result.rate - result.decay_rate) <= result.rate_error <= precision * result.rate
 
 
+@pytest.mark.slow
 def test_the_least_theta_separates_the_two_fates_on_whole_trees():
     p, q = 0.87, 10
     theta, error = rc.tree.least_theta(0, p, q, 3, samples=SAMPLES)

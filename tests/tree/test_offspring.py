@@ -67,6 +67,7 @@ def root_connection(edges, wired, p, q):
     return joined / total
 
 
+@pytest.mark.slow
 def test_each_height_matches_a_sum_over_all_trees():
     p, q, offspring = 0.7, 4.5, [0.2, 0.3, 0.5]
     result = recursion(p, q, offspring)
@@ -95,6 +96,7 @@ def test_percolation_has_its_closed_form():
     assert abs(result.rate - exact[1]) < STANDARD_ERRORS * result.rate_error < 0.02
 
 
+@pytest.mark.slow
 def test_the_errors_are_calibrated():
     results = np.array([recursion(0.85, 3, key=seed)[:4] for seed in range(24)])
     scores = (results[:, ::2] - by_density(0.85, 3, OFFSPRING)) / results[:, 1::2]
@@ -110,6 +112,7 @@ def test_below_the_threshold_the_rate_is_the_mean_number_of_children_times_p_hat
     assert result.connection < STANDARD_ERRORS * result.connection_error < 1e-6
 
 
+@pytest.mark.slow
 def test_the_errors_allow_for_trees_too_rare_to_be_sampled():
     result = recursion(0.9, 1, [0.5, 0.5])  # a line, which is open to height h with chance 0.45^h
     beyond = result.connections == 0

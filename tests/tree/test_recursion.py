@@ -61,6 +61,7 @@ def test_thresholds_match_the_reference(name):
     assert_allclose(getattr(tree, name)(Q, DEGREE), column(name), rtol=1e-14)
 
 
+@pytest.mark.slow
 def test_fixed_points_match_the_reference():
     points = jax.device_get(tree.fixed_points(P, Q, DEGREE))
     for case, values, logs, slopes, stable, exists in zip(CASES, *points, strict=True):
@@ -73,6 +74,7 @@ def test_fixed_points_match_the_reference():
         assert_matches(tree.root_connection(P, Q, DEGREE, bool(regular)), column(name), 1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "name"), [(tree.decay_rate, "beta_star"), (tree.fixed_point, "y_star")]
 )
@@ -84,6 +86,7 @@ def test_derivatives_match_the_reference_in_both_modes(function, name):
         assert_matches(dq, column(f"d{name}_dq"), 1e-11)
 
 
+@pytest.mark.slow
 def test_the_decay_rate_is_the_derivative_of_g():
     slopes = jax.vmap(jax.grad(tree.g))(tree.fixed_point(P, Q, DEGREE), P, Q, DEGREE)
     assert_allclose(slopes, column("beta_star"), rtol=1e-10)
@@ -102,6 +105,7 @@ def precise_solution(p, q, d, start):
     return y, slope / ((1 - p) * y + p + (q - 1) * (1 - p))
 
 
+@pytest.mark.slow
 def test_hessians_match_mpmath():
     cases = np.array(
         [
@@ -136,6 +140,7 @@ def test_hessians_match_mpmath():
         assert_allclose(hessians[which][row], expected, rtol=1e-8, atol=floor)
 
 
+@pytest.mark.slow
 def test_threshold_derivatives_match_mpmath():
     def tangency(q):
         def conditions(y, p):
@@ -175,6 +180,7 @@ def test_thresholds_at_a_real_degree_meet_their_definitions():
     assert_allclose(float(rate), 1 / 1.5)
 
 
+@pytest.mark.slow
 def test_the_five_regimes():
     p_u, p_s = float(tree.p_u(3, 3)), 0.75
     p = np.resize([0.7, 0.745, 0.8, p_u, p_s, 2 / 3, 0.5], SIZE)
@@ -190,6 +196,7 @@ def test_the_five_regimes():
     assert_allclose(dp[5:7], [2.25, 2])  # from the left at p_s
 
 
+@pytest.mark.slow
 def test_the_solver_converges_everywhere(extremes):
     p, q, degree = extremes
     p_u, p_c, p_s = (np.asarray(f(q, degree)) for f in (tree.p_u, tree.p_c, tree.p_s))
@@ -206,6 +213,7 @@ def test_the_solver_converges_everywhere(extremes):
             assert abs(odds / (1 + odds) / p[i] - 1) < 1e-14
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "function",
     [
@@ -228,6 +236,7 @@ def test_no_nan_up_to_second_derivatives(function, extremes):
     assert not np.isnan(jax.tree.leaves(jax.jit(jax.vmap(derivatives))(*extremes))).any()
 
 
+@pytest.mark.slow
 def test_the_ends_of_the_interval():
     p, degree = np.array([0.0, 1, 1, 1]), np.array([3, 3, 4, 5])
     assert tree.fixed_point(p, 3, degree).tolist() == [1, np.inf, np.inf, np.inf]
@@ -243,6 +252,7 @@ def test_log_y_stays_finite_where_y_overflows():
     assert_allclose(tree.log_fixed_point(0.999, 2, 1001), 1000 * np.log(1000), rtol=1e-14)
 
 
+@pytest.mark.slow
 def test_the_phases():
     p_c = tree.p_c(Q, DEGREE)
     ordered = tree.bethe_free_energy(p_c, Q, DEGREE)
@@ -268,6 +278,7 @@ def test_least_q():
     assert_allclose(slope[:2], np.log(2) * (expected[:2] + 1 / s), rtol=1e-10)
 
 
+@pytest.mark.slow
 def test_three_methods_agree():
     autodiff, closed_form, differences = comparison = tree.compare_derivatives(P, Q, DEGREE)
     usual = (np.abs(P - column("p_u")) > 1e-3) & (column("beta_star") > 1e-2)
@@ -277,6 +288,7 @@ def test_three_methods_agree():
     assert "closed form" in str(comparison)
 
 
+@pytest.mark.slow
 def test_plain_calls_broadcast():
     p, q = np.array([[0.3], [0.8]]), [1, 2, 3]
     rates = tree.sensitivities(p, q, 3)
@@ -309,6 +321,7 @@ def test_invalid_traced_input_gives_nan():
     assert np.isnan(jax.value_and_grad(tree.p_s)(-1.0, 3)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shapes", [((307, 1), (211,)), ((2, 1, 1), (3, 20_011))])
 def test_a_large_grid_equals_its_points(shapes):
     generator = np.random.default_rng(0)

@@ -7,6 +7,7 @@ from support import P_VALUE, assert_mean, chi_square
 import rcjax as rc
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cycle", [0, 1, 2, 4])
 def test_samples_follow_the_exact_law(cycle):
     rng = np.random.default_rng(30 + cycle)
@@ -25,6 +26,7 @@ def test_the_law_of_a_slightly_different_q_is_rejected():
     assert chi_square(drawn, Enumeration(graph).law(0.7, 3.3)) < P_VALUE
 
 
+@pytest.mark.slow
 def test_a_deep_tree_in_several_batches():
     model = rc.RandomCluster(path(2000, [[0, 700, 2000]]), 0.999, 5)
     drawn = np.asarray(rc.tree.samples(1, model, 2501))
@@ -36,6 +38,7 @@ def test_a_deep_tree_in_several_batches():
     np.testing.assert_array_equal(rc.tree.samples(1, model, 1200), drawn[:1200])
 
 
+@pytest.mark.slow
 def test_samples_under_jit_and_vmap():
     model = random_model(np.random.default_rng(2), cycle=0)
 
@@ -46,6 +49,7 @@ def test_samples_under_jit_and_vmap():
     np.testing.assert_array_equal(jax.jit(jax.vmap(draw))(qs), [draw(q) for q in qs])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cycle", [0, 4])
 def test_a_saved_run_has_the_same_samples_and_is_extended(cycle, tmp_path, capsys):
     model, out = random_model(np.random.default_rng(2), cycle, n=40), tmp_path / "samples.nc"
@@ -63,6 +67,7 @@ def test_a_saved_run_has_the_same_samples_and_is_extended(cycle, tmp_path, capsy
         jax.jit(lambda key: rc.tree.samples(key, model, 3, batch=2))(jax.random.key(0))
 
 
+@pytest.mark.slow
 def test_samples_agree_with_glauber_chains():
     graph = rc.graphs.tree(3, 5, theta=0.5, key=0)
     model = rc.RandomCluster(graph, 0.85, 3)
