@@ -69,11 +69,11 @@ def on_complete(n, q, dynamics, samples, to_target=False):
 
 
 CASES = [
-    waiting(50, 100),
+    waiting(200, 10),
     waiting(200, 100),
     waiting(200, 1000),
-    on_regular(140, "swendsen-wang", 1000),
-    on_regular(140, "glauber", 1000),
+    on_regular(200, "swendsen-wang", 1000),
+    on_regular(200, "glauber", 1000),
     on_regular(1400, "swendsen-wang", 7000, to_target=True),
     on_complete(220, 4.5, "chayes-machta", 1000),
     on_complete(2200, 4.5, "chayes-machta", 1000, to_target=True),
