@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+from pathlib import Path
 
 import jax
 import pytest
@@ -10,6 +11,15 @@ import rcjax  # noqa: F401  (64-bit mode must be on before a test module makes a
 gc.set_threshold(100_000)  # JAX's caches make every full collection slow
 os.environ["MPLBACKEND"] = "agg"
 jax.config.update("jax_num_cpu_devices", 3)  # two of them can stand in for cards
+
+
+@pytest.fixture(autouse=True, scope="module")
+def room_for_programs():
+    """Each compiled program maps memory, and XLA crashes at Linux's limit of 65,530 mappings."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 20_000:
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture
