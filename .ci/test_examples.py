@@ -21,11 +21,6 @@ NUMBER = re.compile(r"(\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?)")
 END_OF_BLOCK = "=== end of block ==="
 
 
-@pytest.fixture(autouse=True)
-def default_compiler(monkeypatch):
-    monkeypatch.delenv("XLA_FLAGS", raising=False)
-
-
 def files(*patterns):
     paths = sorted(path for pattern in patterns for path in ROOT.glob(pattern))
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.name)
@@ -72,6 +67,7 @@ def test_a_stale_output_is_noticed():
 @files("README.md", "docs/*.md")
 def test_page(path, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.delenv("XLA_FLAGS", raising=False)
     text = path.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (path.parent / target).exists(), f"broken link to {target}"
