@@ -23,9 +23,7 @@ class Bonds(NamedTuple):
     """A graph's arcs, sorted by their near ends. Chances are uint64, in units of 2⁻⁶³."""
 
     first: Array  # int32 per vertex and one more: where its arcs begin
-    far_ends: (
-        Array  # int32 per arc, with its bits inverted if the arc is a wire, which always joins
-    )
+    far_ends: Array  # int32 per arc; the bits are inverted for a wire, which always joins
     chances: Array  # per arc, or one for all: that it joins two vertices of one colour
     pinning: Array  # that a vertex of colour 0 holds its cluster to that colour
 

@@ -246,9 +246,8 @@ def _surviving_rows(
     doomed = ordinary = 0
     for child_dies in reversed(extinct[:height]):
         all_die = child_dies**places  # of so many children
-        before = (
-            all_die.cumsum() - all_die
-        )  # by place, the weight of the spine's being further left
+        # By place, the weight of the spine's being further left.
+        before = all_die.cumsum() - all_die
         on_spine = _drawn_by_weight(rng, 1, chances * before[children])
         family = int(on_spine @ children)
         place = int(_drawn_by_weight(rng, 1, all_die[:family]).argmax())

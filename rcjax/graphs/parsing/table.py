@@ -162,7 +162,13 @@ class Table:
             # Before version 2.3, NumPy only warns when it rounds 1.5 to a whole number.
             with warnings.catch_warnings(action="error", category=DeprecationWarning):
                 values = np.loadtxt(
-                    stream, record, None, delimiter, converter, ndmin=1, encoding="utf-8"
+                    stream,
+                    record,
+                    comments=None,
+                    delimiter=delimiter,
+                    converters=converter,
+                    ndmin=1,
+                    encoding="utf-8",
                 )
         except (ValueError, DeprecationWarning):
             return None
